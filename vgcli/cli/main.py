@@ -1,0 +1,94 @@
+"""The `vgcli` command. Commands import their work when they run, so that `--help` is quick."""
+
+import logging
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from vgcli import __version__
+from vgcli.core.errors import UsageError, VgError
+
+COMMANDS = {
+    "predict": "predict",
+    "prepare": "prepare",
+    "datasets": "datasets",
+    "features": "features",
+    "recipes": "recipes",
+    "train": "train",
+    "eval": "evaluate",
+    "import": "import_checkpoint",
+    "export": "export",
+    "bench": "bench",
+    "demo": "demo",
+    "doctor": "doctor",
+}
+"""Each command's module, whose `command` function it runs."""
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, module in COMMANDS.items():
+    if os.path.exists(os.path.dirname(__file__) + f"/{module}.py"):  # WIP
+        app.command(name)(import_module(f"vgcli.cli.{module}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"vgcli {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Find the thing in a picture that words refer to.
+
+    \b
+    Examples:
+      vgcli predict img.jpg "left dog"
+      vgcli prepare refcoco
+      vgcli train transcp
+      vgcli eval --matrix
+    """
+
+
+class _Remarks(logging.Handler):
+    """Remarks on standard error, above any progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        from vgcli.views.terminal import printable
+
+        label = f"{record.levelname.lower()}: " if record.levelno > logging.INFO else ""
+        tqdm.write(label + printable(record.getMessage(), keep="\n"), file=sys.stderr)
+
+
+def main() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    warnings.simplefilter("ignore")
+    log = logging.getLogger("vgcli")
+    log.handlers, log.propagate = [_Remarks()], False
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    try:
+        app(prog_name="vgcli")
+    except VgError as error:
+        log.error(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        log.error(f"{error.filename}: {error.strerror}." if error.filename else error)
+        sys.exit(1)

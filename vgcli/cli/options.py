@@ -1,0 +1,16 @@
+"""Options that several commands share."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+AsJson = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda|cuda:N|mps", help="Where networks run.")]
+Precision = Annotated[
+    str, Option(metavar="auto|fp32|bf16|fp16", help="auto is the fastest for the device.")
+]
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=2, allow_nan=False))

@@ -1,0 +1,1 @@
+"""Boxes, records, images, words, interfaces, errors and devices."""

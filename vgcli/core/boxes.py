@@ -1,0 +1,79 @@
+"""Box arithmetic. Outside a network a box is float32 xyxy, in pixels, and areas have no +1."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Boxes = NDArray[np.float32]
+"""Shape (n, 4)."""
+BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
+Size = tuple[int, int]
+"""Width and height."""
+
+
+def as_boxes(values: ArrayLike, layout: BoxFormat = "xyxy") -> Boxes:
+    boxes = np.asarray(values, dtype=np.float64).reshape(-1, 4)
+    first, second = boxes[:, :2], boxes[:, 2:]
+    if layout == "xywh":
+        boxes = np.hstack([first, first + second])
+    elif layout == "cxcywh":
+        boxes = np.hstack([first - second / 2, first + second / 2])
+    return boxes.astype(np.float32)
+
+
+def area(boxes: NDArray[np.floating]) -> NDArray[np.floating]:
+    return (boxes[..., 2:] - boxes[..., :2]).clip(min=0).prod(axis=-1)
+
+
+def centres(boxes: Boxes) -> NDArray[np.floating]:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def intersection(first: Boxes, second: Boxes) -> NDArray[np.floating]:
+    """The area that each of `first` shares with each of `second`, shape (n, m)."""
+    a, b = first[:, None].astype(np.float64), second[None].astype(np.float64)
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    return sides.clip(min=0).prod(axis=-1)
+
+
+def iou(first: Boxes, second: Boxes) -> NDArray[np.floating]:
+    """Intersection over union of every pair, shape (n, m). Empty boxes give 0."""
+    shared = intersection(first, second)
+    union = area(first.astype(np.float64))[:, None] + area(second.astype(np.float64)) - shared
+    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+
+
+def enclose(boxes: Boxes) -> Boxes:
+    """The one box around all of them, shape (1, 4)."""
+    return np.concatenate([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])[None]
+
+
+def rescale(boxes: Boxes, source: Size, target: Size) -> Boxes:
+    """The same places in a picture that was stretched from one size to another."""
+    return (boxes * np.tile(np.divide(target, source), 2)).astype(np.float32)
+
+
+def shares(boxes: Boxes, size: Size) -> Boxes:
+    """Boxes as shares of the picture's width and height."""
+    return rescale(boxes, size, (1, 1))
+
+
+def clip(boxes: Boxes, size: Size) -> Boxes:
+    return boxes.clip(0, np.tile(size, 2)).astype(np.float32)
+
+
+def mirror(boxes: Boxes, width: float) -> Boxes:
+    left, top, right, bottom = boxes.T
+    return np.stack([width - right, top, width - left, bottom], axis=1).astype(np.float32)
+
+
+def distinct(boxes: Boxes, scores: NDArray[np.floating], overlap: float, limit: int) -> list[int]:
+    """Non-maximum suppression that stops at `limit`: indices, best first."""
+    remaining = np.argsort(-scores, kind="stable")
+    kept: list[int] = []
+    while len(remaining) and len(kept) < limit:
+        best, remaining = remaining[0], remaining[1:]
+        kept.append(int(best))
+        remaining = remaining[iou(boxes[best, None], boxes[remaining])[0] <= overlap]
+    return kept

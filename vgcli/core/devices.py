@@ -1,0 +1,70 @@
+"""The device and the precision that a network runs with."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from vgcli.core.errors import UsageError, unknown
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    precision: str
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
+        chosen = _device(device.lower())
+        if precision == "auto":
+            return cls(chosen, _fastest_precision(chosen))
+        if precision not in DTYPES:
+            raise unknown("precision", precision, ["auto", *DTYPES])
+        return cls(chosen, precision)
+
+    @property
+    def images_per_batch(self) -> int:
+        """One large image keeps a CPU busy, and stays in its caches."""
+        return 1 if self.device.type == "cpu" else 32
+
+    def autocast(self) -> torch.autocast:
+        reduced = self.precision != "fp32"
+        return torch.autocast(
+            self.device.type, DTYPES[self.precision] if reduced else None, enabled=reduced
+        )
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        with torch.no_grad(), self.autocast():
+            yield
+
+    def __str__(self) -> str:
+        return f"{self.device} in {self.precision}"
+
+
+def float32(like: torch.Tensor) -> torch.autocast:
+    """Suspend mixed precision, for boxes, losses and distances."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
+def _device(name: str) -> torch.device:
+    found = {"cuda": torch.cuda.device_count(), "mps": torch.backends.mps.is_available(), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in found.items() if count))
+    if not re.fullmatch(r"cpu|mps|cuda(:\d{1,2})?", name):
+        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:0", "mps"])
+    device = torch.device(name)
+    if (device.index or 0) >= found[device.type]:
+        raise UsageError(f"This machine has no device '{name}'. Use --device auto.")
+    return device
+
+
+def _fastest_precision(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # Without these instructions bfloat16 is emulated, several times slower than float32.
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"

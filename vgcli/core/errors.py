@@ -1,0 +1,37 @@
+"""Errors that a user can cause. The command line prints them without a traceback."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class VgError(Exception):
+    """Something went wrong that the message explains: what, where, and what to run next."""
+
+
+class UsageError(VgError):
+    """The call itself is wrong: an option, a name or a recipe key."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> UsageError:
+    """The error for a name that isn't one of `known`, with the likely one."""
+    by_folded = {option.casefold(): option for option in known}
+    if close := get_close_matches(name.casefold(), by_folded, n=1):
+        advice = f"Did you mean '{by_folded[close[0]]}'?"
+    else:
+        advice = f"Choose from: {some(list(by_folded.values()), 20)}." if by_folded else ""
+    return UsageError(" ".join(filter(None, [f"Unknown {kind} '{name}'.", advice, hint])))
+
+
+def some(names: Sequence[object], shown: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    listed = ", ".join(map(str, names[:shown]))
+    return listed if len(names) <= shown else f"{listed} and {len(names) - shown:,} more"
+
+
+def check_format(what: object, found: int, supported: int) -> None:
+    """Refuse a store, cache or run that a later release wrote."""
+    if found > supported:
+        raise VgError(
+            f"{what} has format version {found}, and this vgcli reads up to {supported}. "
+            "Upgrade vgcli to open it."
+        )

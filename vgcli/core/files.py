@@ -1,0 +1,54 @@
+"""Where things live, and writing files so that they appear whole or not at all."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+PACKAGE = Path(__file__).parent.parent
+
+
+def home() -> Path:
+    """The folder of data sets, downloads and caches."""
+    return Path(os.environ.get("VGCLI_HOME") or user_cache_path("vgcli")).expanduser()
+
+
+def shipped(name: str) -> Path:
+    """A file of the repository's root: beside the package in a checkout, inside it in a wheel."""
+    checkout = PACKAGE.parent
+    return (checkout if (checkout / "pyproject.toml").exists() else PACKAGE / "_shipped") / name
+
+
+@contextmanager
+def published(path: Path) -> Iterator[Path]:
+    """Give a draft's path, and rename the draft to `path` once it is complete and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    with published(path) as draft:
+        draft.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short name for plain data, which changes whenever the data does."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

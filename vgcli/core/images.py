@@ -1,0 +1,108 @@
+"""Any photograph as upright 8-bit RGB."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from vgcli.core.boxes import Size
+from vgcli.core.errors import VgError
+
+MAX_PIXELS = 250_000_000
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
+    | {".heic", ".heif", ".avif"}
+)
+HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
+
+# Pillow refuses twice its setting, and warns above it. Set on import, so that workers have it.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+with suppress(ImportError):
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A photograph whose pixels are decoded only when someone asks for them."""
+
+    name: str
+    size: Size
+    load: Callable[[], Image.Image]
+    key: str | None = None
+    """Names the content in caches. A picture without one is never cached."""
+
+    @classmethod
+    def of(cls, image: Image.Image, name: str) -> "Picture":
+        return cls(name, image.size, lambda: image)
+
+    def mirrored(self) -> "Picture":
+        key = self.key and f"{self.key}-mirrored"
+        return replace(self, load=partial(_load_mirrored, self.load), key=key)
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_image(path: Path) -> Image.Image:
+    try:
+        return decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise VgError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def decode(content: bytes, name: str, *, upright: bool = True) -> Image.Image:
+    """Decode every pixel. `upright=False` ignores EXIF, as benchmarks' boxes do."""
+    Image.init()
+    # Pillow reads EPS by running Ghostscript on it.
+    formats = [known for known in Image.ID if known != "EPS"]
+    try:
+        image = Image.open(io.BytesIO(content), formats=formats)
+        image.load()
+        return plain_rgb(image, upright=upright)
+    except Image.DecompressionBombError as error:
+        limit = f"{MAX_PIXELS // 10**6} megapixels"
+        raise VgError(f"{name} is larger than the limit of {limit}. Scale it down.") from error
+    except UnidentifiedImageError as error:
+        if content[4:12] in HEIC_BRANDS and "HEIF" not in formats:
+            advice = 'It needs the heic extra: in vgcli\'s folder, run pip install ".[heic]"'
+            raise VgError(f"{name} is a HEIC photograph. {advice}") from error
+        raise VgError(f"{name} is {'not an image' if content else 'empty'}.") from error
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
+        raise VgError(f"{name} is cut off or damaged ({error}).") from error
+
+
+def plain_rgb(image: Image.Image, *, upright: bool = True) -> Image.Image:
+    if upright:
+        image = ImageOps.exif_transpose(image) or image
+    if image.mode.startswith(("I", "F")):
+        image = Image.fromarray(to_bytes(np.asarray(image)))
+    if not image.has_transparency_data:
+        return image if image.mode == "RGB" else image.convert("RGB")
+    # What hides under fully clear pixels is not part of the picture.
+    rgba = image.convert("RGBA")
+    rgb = rgba.convert("RGB")
+    rgb.paste("white", mask=rgba.getchannel("A").point(lambda alpha: 255 * (alpha == 0)))
+    return rgb
+
+
+def to_bytes(values: np.ndarray) -> np.ndarray:
+    """8-bit values from 0..1, 0..255 or 0..65535, whichever range holds them."""
+    if values.dtype == np.uint8:
+        return values
+    white = next((top for top in (1, 255) if values.max() <= top), 65535)
+    return (values.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)
+
+
+def _load_mirrored(load: Callable[[], Image.Image]) -> Image.Image:
+    return ImageOps.mirror(load())

@@ -1,0 +1,54 @@
+"""The one record: images, each with sentences, each with phrases."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vgcli.core.boxes import Boxes, Size
+from vgcli.core.images import Picture
+
+Span = tuple[int, int]
+"""Start and end, in characters."""
+
+
+def _no_boxes() -> Boxes:
+    return np.zeros((0, 4), np.float32)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Phrase:
+    """Words of a sentence that refer to something. A question has no boxes yet."""
+
+    span: Span
+    id: str = ""
+    boxes: Boxes = field(default_factory=_no_boxes)
+    types: tuple[str, ...] = ()
+    namesakes: Boxes | None = None
+    """In one's own data: the boxes of all the image's rows with this text, where they differ."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sentence:
+    """A caption with its phrases. A referring expression is a sentence that is one phrase."""
+
+    text: str
+    phrases: tuple[Phrase, ...]
+
+    @classmethod
+    def expression(cls, text: str) -> "Sentence":
+        return cls(text, (Phrase((0, len(text))),))
+
+    def words_of(self, phrase: Phrase) -> str:
+        return self.text[slice(*phrase.span)]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Sample:
+    """An image of a data set with all that is said about it."""
+
+    id: str
+    """Its source and its id there, such as `coco:520199`."""
+    frame: Size
+    """The size that its boxes refer to. A resized photograph has another."""
+    picture: Picture
+    sentences: tuple[Sentence, ...]

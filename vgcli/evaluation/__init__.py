@@ -1,0 +1,1 @@
+"""Protocols, metrics, slices and overlap. It scores predictions and opens no model."""

@@ -1,0 +1,1 @@
+"""Frozen encoders, importers of published features, and their cache."""

@@ -1,0 +1,1 @@
+"""Pictures, tables and reports, from plain data. Nothing else draws."""
