@@ -1,0 +1,114 @@
+"""What every reader returns: each split's images with their sentences, before any photograph."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vgcli.core.boxes import Boxes, BoxFormat, Size
+from vgcli.core.records import Phrase, Sentence
+from vgcli.data.image_ids import image_id
+
+UNSPLIT = ""
+"""The split of images for which the files name none."""
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    """An image of one split."""
+
+    id: str
+    file: str
+    frame: Size | None
+    where: str
+    sentences: list[Sentence] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)
+    """Where each sentence was read, for messages."""
+
+    def add(self, sentence: Sentence, where: str) -> None:
+        self.sentences.append(sentence)
+        self.places.append(where)
+
+
+@dataclass
+class Annotations:
+    collection: str | None = None
+    """Where the photographs come from, if that is known: coco, flickr30k, referit or gqa."""
+    own: bool = False
+    """One's own boxes refer to the upright picture, and a benchmark's to the stored pixels."""
+    layout: BoxFormat = "xyxy"
+    """How the files wrote their boxes. Here they are all xyxy."""
+    splits: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    embedded: dict[str, bytes] = field(default_factory=dict)
+    """Photographs that came inside the annotations."""
+    _phrases_of: Counter[str] = field(default_factory=Counter)
+
+    def image(self, split: str, file: str, frame: Size | None, where: str) -> Entry:
+        """The split's entry for this photograph, which its first mention makes."""
+        entries = self.splits.setdefault(split, {})
+        if (entry := entries.get(file)) is None:
+            entry = entries[file] = Entry(image_id(file, self.collection), file, frame, where)
+        elif entry.frame is None:
+            entry.frame = frame
+        elif frame and frame != entry.frame:
+            self.problems.append(
+                f"{where}: {file} is {dimensions(frame)} here, "
+                f"but {dimensions(entry.frame)} in {entry.where}."
+            )
+        return entry
+
+    def next_id(self, entry: Entry) -> str:
+        """An id for a phrase that has none: its image, and its turn among that image's phrases."""
+        self._phrases_of[entry.id] += 1
+        return f"{entry.id}#{self._phrases_of[entry.id]}"
+
+    def expression(
+        self,
+        entry: Entry,
+        text: str,
+        boxes: Boxes,
+        where: str,
+        phrase_id: str = "",
+        types: tuple[str, ...] = (),
+    ) -> None:
+        phrase = Phrase((0, len(text)), phrase_id or self.next_id(entry), boxes, types)
+        entry.add(Sentence(text, (phrase,)), where)
+
+    def entries(self) -> list[Entry]:
+        return [entry for split in self.splits.values() for entry in split.values()]
+
+    def counts(self) -> dict[str, dict[str, Any]]:
+        return {
+            name: count(entry.sentences for entry in split.values())
+            for name, split in self.splits.items()
+        }
+
+
+def count(images: Iterable[Sequence[Sentence]]) -> dict[str, Any]:
+    """How many images, sentences and phrases there are. A phrase counts under each of its types."""
+    totals = {"images": 0, "sentences": 0, "phrases": 0}
+    types: dict[str, int] = defaultdict(int)
+    for sentences in images:
+        totals["images"] += 1
+        totals["sentences"] += len(sentences)
+        for sentence in sentences:
+            totals["phrases"] += len(sentence.phrases)
+            for phrase in sentence.phrases:
+                for name in phrase.types:
+                    types[name] += 1
+    return {**totals, "types": dict(sorted(types.items()))}
+
+
+def is_expression(sentence: Sentence) -> bool:
+    return len(sentence.phrases) == 1 and sentence.phrases[0].span == (0, len(sentence.text))
+
+
+def portable_path(path: str) -> str:
+    """The same spelling whichever system wrote it."""
+    return unicodedata.normalize("NFC", path.replace("\\", "/")).removeprefix("./")
+
+
+def dimensions(size: Size) -> str:
+    return f"{size[0]}×{size[1]}"

@@ -1,0 +1,46 @@
+"""Room on the disk, and turns at writing to it."""
+
+import glob
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vgcli.core.errors import VgError
+from vgcli.core.reporting import log
+
+
+def readable_size(size: float) -> str:
+    for unit, length in (("GB", 1e9), ("MB", 1e6)):
+        if size >= length:
+            return f"{size / length:,.1f} {unit}"
+    return f"{size / 1e3:,.0f} kB"
+
+
+def require_space(path: Path, size: int) -> None:
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if size > (free := shutil.disk_usage(folder).free):
+        raise VgError(
+            f"This needs {readable_size(size)} in {folder}, which has {readable_size(free)} free. "
+            "Make room, or set VGCLI_HOME to a folder on a larger disk."
+        )
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Wait until no other process writes `path`, and clear away what a killed one left."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.info(f"Waiting for another vgcli that is writing {path}.")
+        lock.acquire()
+    try:
+        for draft in path.parent.glob(f".{glob.escape(path.name)}.????????.part"):
+            draft.unlink()
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,97 @@
+"""The values in a row. Each function raises ValueError with what is wrong."""
+
+import json
+import math
+import re
+from typing import Any
+
+from vgcli.core.boxes import Size
+
+MAX_TEXT_LENGTH = 10_000
+MAX_COORDINATE = 10**7
+GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+USUAL_SPLITS = {name.casefold(): name for name in ("train", "val", "test", "testA", "testB")} | {
+    "training": "train",
+    "valid": "val",
+    "validation": "val",
+    "testing": "test",
+}
+
+
+def text_of(cell: Any, name: str) -> str:
+    if isinstance(cell, list | dict):
+        raise ValueError(f"the {name} is {_shown(cell)}, not one text")
+    text = "" if cell is None else str(cell).strip()
+    if not text:
+        raise ValueError(f"the {name} is missing")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise ValueError(f"the {name} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"the {name} holds half a character: {text!a:.60}")
+    return text
+
+
+def split_of(cell: Any) -> str:
+    name = text_of(cell, "split")
+    if ":" in name or "," in name:
+        raise ValueError(f"a split's name can't hold a colon or a comma: {_shown(name)}")
+    return USUAL_SPLITS.get(name.casefold(), name)
+
+
+def number_of(cell: Any, name: str) -> float:
+    if cell in ("", None):
+        raise ValueError(f"{name} is missing")
+    digits = cell
+    if isinstance(cell, str):
+        digits = re.sub(r"\s(?=\d{3}\b)|\s*px$|^'", "", cell.replace("−", "-"))
+        if GROUPED_OR_DECIMAL.fullmatch(digits):
+            whole, decimal = digits.replace(",", ""), digits.replace(",", ".")
+            raise ValueError(f"{name} '{cell}' could be {whole} or {decimal}. Write one of those")
+        if "," in digits and "." in digits:
+            digits = digits.replace(min(",.", key=digits.index), "")
+        digits = digits.replace(",", ".")
+    try:
+        number = math.nan if isinstance(cell, bool) else float(digits)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not abs(number) < MAX_COORDINATE:
+        raise ValueError(f"{name} is {_shown(cell)}, not a number of pixels")
+    return number
+
+
+def size_of(width: Any, height: Any) -> Size | None:
+    if width in ("", None) and height in ("", None):
+        return None
+    size = number_of(width, "the image's width"), number_of(height, "the image's height")
+    if not all(side >= 1 and side.is_integer() for side in size):
+        raise ValueError(f"the image's size is {width}×{height}, not whole pixels")
+    return int(size[0]), int(size[1])
+
+
+def box_numbers(cell: Any) -> list[float]:
+    """The four numbers of a box, or of each of several, from a list or from text."""
+    if cell in ("", None, []):
+        raise ValueError("the box is missing")
+    boxes = cell if isinstance(cell, list | tuple) else _parse_box(str(cell))
+    if not (boxes and all(isinstance(box, list | tuple) for box in boxes)):
+        boxes = [boxes]
+    if any(len(box) != 4 for box in boxes):
+        raise ValueError(f"the box is {_shown(cell)}, not four numbers")
+    return [number_of(value, "a value of the box") for box in boxes for value in box]
+
+
+def _parse_box(text: str) -> list[Any]:
+    if re.match(r"\[\s*\[\s*[-\d]", text):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return []
+    # Commas separate only where nothing else gives four values: they may be decimal commas.
+    for separator in (r"\s*;\s*", r",\s+", r"\s+", r"\s*,\s*"):
+        if len(values := re.split(separator, text.strip("[]() "))) == 4:
+            return values
+    return []
+
+
+def _shown(cell: Any) -> str:
+    return f"{cell!r:.60}"

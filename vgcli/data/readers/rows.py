@@ -1,0 +1,106 @@
+"""A row per expression: one's own tables, and the JSON of MiniGPT-v2, InternVL and Qwen-VL."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from vgcli.core.boxes import Boxes, BoxFormat, Size, as_boxes
+from vgcli.core.errors import UsageError, some
+from vgcli.core.reporting import progress
+from vgcli.data.annotations import UNSPLIT, Annotations, portable_path
+from vgcli.data.readers.cells import box_numbers, number_of, size_of, split_of, text_of
+from vgcli.data.readers.request import Request
+from vgcli.data.tables import Row
+
+REQUIRED = ("image", "text")
+BOX_COLUMNS: dict[tuple[str, ...], BoxFormat | None] = {
+    ("xyxy",): "xyxy",
+    ("xywh",): "xywh",
+    ("cxcywh",): "cxcywh",
+    ("x1", "y1", "x2", "y2"): "xyxy",
+    ("x1", "y1", "w", "h"): "xywh",
+    ("cx", "cy", "w", "h"): "cxcywh",
+    ("bbox",): None,
+    ("x1", "y1", "width", "height"): "xywh",
+    ("cx", "cy", "width", "height"): "cxcywh",
+}
+"""The ways to write a box, and the layout that each settles."""
+
+
+@dataclass(frozen=True)
+class BoxColumns:
+    names: tuple[str, ...]
+    layout: BoxFormat
+
+    @classmethod
+    def of(cls, row: Row, request: Request) -> "BoxColumns | None":
+        present = [names for names in BOX_COLUMNS if all(name in row.cells for name in names)]
+        if not present:
+            return None
+        names = max(present, key=lambda names: len(request.columns.keys() & names))
+        settled, given = BOX_COLUMNS[names], request.box_format
+        # x, y, w, h is also how YOLO's centred boxes are headed.
+        if settled and given and settled != given and (settled, given) != ("xywh", "cxcywh"):
+            raise UsageError(
+                f"{row.where}: the columns say that boxes are {settled}, but --box-format says "
+                f"{given}. Leave the option out, or rename the columns."
+            )
+        if not (layout := given or settled):
+            raise UsageError(
+                f"{row.where}: nothing says how the box {row.cells['bbox']!s:.60} is laid out. Add "
+                "--box-format xyxy (two corners), xywh (corner and size, as in COCO) or cxcywh "
+                "(centre and size)."
+            )
+        return cls(names, layout)
+
+    def boxes(self, cells: Mapping[str, Any]) -> Boxes:
+        if len(self.names) == 1:
+            return as_boxes(box_numbers(cells.get(self.names[0])), self.layout)
+        return as_boxes([number_of(cells.get(name), name) for name in self.names], self.layout)
+
+    def frame(self, cells: Mapping[str, Any]) -> Size | None:
+        """`width` and `height` are the image's, unless the box needs them."""
+        prefix = "image_" if "image_width" in cells or "width" in self.names else ""
+        return size_of(cells.get(f"{prefix}width"), cells.get(f"{prefix}height"))
+
+
+def add_rows(
+    rows: Iterable[Row], annotations: Annotations, request: Request, split: str = UNSPLIT
+) -> None:
+    """`split` is for rows that name none."""
+    columns = None
+    for row in progress(rows, label="Reading", unit="row"):
+        try:
+            if row.problem:
+                raise ValueError(row.problem)
+            if not (columns := columns or BoxColumns.of(row, request)):
+                raise _no_box_columns(row)
+            annotations.layout = columns.layout
+            _add_row(row, columns, annotations, split)
+        except ValueError as error:
+            annotations.problems.append(f"{row.where}: {error}.")
+
+
+def _add_row(row: Row, columns: BoxColumns, annotations: Annotations, split: str) -> None:
+    cells = row.cells
+    file = portable_path(text_of(cells.get("image"), "image"))
+    text, boxes = text_of(cells.get("text"), "text"), columns.boxes(cells)
+    split = split_of(cells["split"]) if "split" in cells else split
+    phrase_id = text_of(cells["phrase_id"], "phrase_id") if cells.get("phrase_id", "") != "" else ""
+    types = _types(cells["type"]) if cells.get("type") else ()
+    entry = annotations.image(split, file, columns.frame(cells), row.where)
+    annotations.expression(entry, text, boxes, row.where, phrase_id, types)
+
+
+def _types(cell: Any) -> tuple[str, ...]:
+    names = cell if isinstance(cell, list) else filter(str.strip, re.split("[/;,]", str(cell)))
+    return tuple(dict.fromkeys(text_of(name, "type") for name in names))
+
+
+def _no_box_columns(row: Row) -> UsageError:
+    return UsageError(
+        f"{row.where}: found no box among the columns {some(list(row.cells), 12)}. A box is one "
+        "column (bbox) or four (x1, y1, x2, y2; x, y, w, h; or cx, cy, w, h). Name yours as in "
+        "--columns bbox=NAME or --columns x1=NAME,y1=NAME,x2=NAME,y2=NAME"
+    )

@@ -1,0 +1,77 @@
+"""Writing a store, which appears whole or not at all."""
+
+import json
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from vgcli.core.errors import VgError
+from vgcli.core.files import fingerprint, published
+from vgcli.core.images import digest
+from vgcli.core.records import Sentence
+from vgcli.core.reporting import progress
+from vgcli.data.annotations import count, is_expression
+from vgcli.data.columns import Record, content_fingerprint, pack
+from vgcli.data.disk import require_space
+from vgcli.data.store import FORMAT_VERSION
+
+
+def write_store(
+    path: Path,
+    splits: Mapping[str, Sequence[Record]],
+    read_photo: Callable[[str], bytes],
+    *,
+    benchmark: str | None,
+    own: bool,
+    complete: Collection[str],
+    left_out: Mapping[str, Mapping[str, int]],
+) -> None:
+    """`read_photo` gives the bytes for a record's `file`."""
+    distinct = {record.photo.digest: record for split in splits.values() for record in split}
+    *offsets, total = accumulate((record.photo.length for record in distinct.values()), initial=0)
+    starts = dict(zip(distinct, offsets, strict=True))
+    require_space(path, total)
+    # Through a Python file, a full disk is an ordinary OSError.
+    with published(path) as draft, draft.open("wb+") as raw, h5py.File(raw, "w") as file:
+        described = []
+        for number, (name, records) in enumerate(splits.items()):
+            arrays = pack(records, starts)
+            for key, array in arrays.items():
+                file.create_dataset(f"splits/{number}/{key}", data=array, fletcher32=array.size > 0)
+            described.append(
+                {
+                    "name": name,
+                    "fingerprint": content_fingerprint(arrays),
+                    "counts": count(record.sentences for record in records),
+                    "complete": name in complete,
+                    "has_captions_or_several_boxes": not all(
+                        _is_plain(sentence) for record in records for sentence in record.sentences
+                    ),
+                }
+            )
+        photos = file.create_dataset("photos", (total,), np.uint8)
+        for record in progress(distinct.values(), label="Writing", unit="image"):
+            content, start = read_photo(record.file), starts[record.photo.digest]
+            if digest(content) != record.photo.digest:
+                raise VgError(f"{record.file} changed while it was being prepared. Try again.")
+            photos[start : start + len(content)] = np.frombuffer(content, np.uint8)
+        file.attrs["vgcli_store_version"] = FORMAT_VERSION
+        header = {
+            "fingerprint": fingerprint(
+                {split["name"]: split["fingerprint"] for split in described}
+            ),
+            "benchmark": benchmark,
+            "own": own,
+            "left_out": left_out,
+            "splits": described,
+        }
+        file.attrs["header"] = json.dumps(header)
+
+
+def _is_plain(sentence: Sentence) -> bool:
+    """Whether both protocols see the same words and the same box in it."""
+    phrases = sentence.phrases
+    return is_expression(sentence) and len(phrases[0].boxes) == 1 and phrases[0].namesakes is None
