@@ -9,6 +9,7 @@ datasets:
   refcoco:
     title: RefCOCO (unc)
     partition: unc
+    refer: refcoco
     transvg: unc
     annotations:
       - file: refcoco.zip
@@ -29,6 +30,7 @@ datasets:
   refcoco+:
     title: RefCOCO+ (unc)
     partition: unc
+    refer: refcoco+
     transvg: unc+
     annotations:
       - file: refcoco+.zip
@@ -49,6 +51,7 @@ datasets:
   refcocog:
     title: RefCOCOg (google)
     partition: google
+    refer: refcocog
     transvg: gref
     annotations:
       - &refcocog
@@ -69,6 +72,7 @@ datasets:
   refcocog-umd:
     title: RefCOCOg (umd)
     partition: umd
+    refer: refcocog
     transvg: gref_umd
     annotations: [*refcocog]
     images: coco
@@ -85,6 +89,7 @@ datasets:
   referit:
     title: ReferItGame (berkeley)
     partition: berkeley
+    refer: refclef
     transvg: referit
     annotations:
       - file: referit_bbox.json

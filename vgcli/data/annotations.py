@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -75,6 +76,18 @@ class Annotations:
     ) -> None:
         phrase = Phrase((0, len(text)), phrase_id or self.next_id(entry), boxes, types)
         entry.add(Sentence(text, (phrase,)), where)
+
+    @contextmanager
+    def reading(self, where: str) -> Iterator[None]:
+        """Note what is wrong with one item, and go on, so that all faults are reported together."""
+        try:
+            yield
+        except KeyError as error:
+            self.problems.append(f"{where}: {error!s:.60} is missing.")
+        except ValueError as error:
+            self.problems.append(f"{where}: {error}.")
+        except (TypeError, IndexError, AttributeError) as error:
+            self.problems.append(f"{where}: not laid out as this format is ({error}).")
 
     def entries(self) -> list[Entry]:
         return [entry for split in self.splits.values() for entry in split.values()]

@@ -1,12 +1,13 @@
 """Joining annotations with their photographs, and noting all that is wrong on the way."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from vgcli.core.errors import VgError, some
 from vgcli.core.reporting import log
 from vgcli.data.annotations import Annotations, count, dimensions
+from vgcli.data.box_checks import note_misfits, scale_shares
 from vgcli.data.columns import Photo, Record
 from vgcli.data.photos import Album, inspect_photos
 from vgcli.data.sources import Member
@@ -67,6 +68,14 @@ class Assembly:
             self._grouped.append(list(faults.values()))
             self.advice.append("If the photographs are resized copies, add --resized-images.")
 
+    def check_boxes(self, *, relative: bool) -> None:
+        entries = self.annotations.entries()
+        if relative:
+            entries = [entry for entry in entries if entry.frame]
+            scale_shares(entries)
+        if advice := note_misfits(entries, self.annotations):
+            self.advice.append(advice)
+
     def check_ids(self) -> None:
         seen: set[str] = set()
         for entry in self.annotations.entries():
@@ -120,10 +129,11 @@ class Assembly:
 
 def _warn_of_overlap(splits: Mapping[str, Sequence[Record]]) -> None:
     """An image is the same by its id or by its bytes."""
-    holders: dict[str, Counter[str]] = defaultdict(Counter)
+    holders: dict[str, set[str]] = defaultdict(set)
     for name, records in splits.items():
         for record in records:
-            holders[record.id][name] = holders[record.photo.digest][name] = 1
+            holders[record.id].add(name)
+            holders[record.photo.digest].add(name)
     for first, second in combinations(splits, 2):
         shared = [
             record.file

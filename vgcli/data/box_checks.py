@@ -15,20 +15,20 @@ LARGEST_SHARE = 1.5
 """If no number is larger than this, the boxes are shares of the picture."""
 
 
-def scale_shares(annotations: Annotations) -> None:
+def scale_shares(entries: Sequence[Entry]) -> None:
     """Turn boxes that are shares of the picture into pixels."""
-    for entry in annotations.entries():
-        if entry.frame:
-            for boxes in _box_lists(entry):
-                boxes *= np.tile(entry.frame, 2)
+    for entry in entries:
+        # Some formats give several phrases the same array.
+        for boxes in {id(boxes): boxes for boxes in _box_lists(entry)}.values():
+            boxes *= np.tile(entry.frame or (1, 1), 2)
 
 
-def check_boxes(annotations: Annotations) -> str | None:
+def note_misfits(entries: Sequence[Entry], annotations: Annotations) -> str | None:
     """Add each misfit to the problems, and return advice on the layout if there is any.
 
     One row can't tell: many xywh boxes are valid as xyxy too. So all are judged together.
     """
-    entries = [entry for entry in annotations.entries() if any(s.phrases for s in entry.sentences)]
+    entries = [entry for entry in entries if any(s.phrases for s in entry.sentences)]
     if not entries:
         return None
     per_image = [np.concatenate(_box_lists(entry)) for entry in entries]
@@ -108,5 +108,6 @@ def _likelier_layout(
         return None
     return (
         f"Read as {stated}, {total - misfits:,} of {total:,} boxes fit their image, and read as "
-        f"{likely}, {total - others[likely]:,} do. Try --box-format {likely}."
+        f"{likely}, {total - others[likely]:,} do. So they are probably {likely}: say so with "
+        f"--box-format {likely}, and rename any columns that say otherwise."
     )

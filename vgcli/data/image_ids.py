@@ -24,6 +24,11 @@ def collection_of(path: str) -> str | None:
     return next((name for name, folder in FOLDERS.items() if folder.search(path)), None)
 
 
+def without_object_number(name: str) -> str:
+    """The photograph's file for a name such as COCO_train2014_000000581282_10."""
+    return re.sub(r"(?:(?<=\d{12})_\d+)?(?:\.jpg)?$", ".jpg", name, count=1)
+
+
 def coco_file(number: int) -> str:
     """The RefCOCO family's photographs all lie in train2014."""
     return f"COCO_train2014_{number:012d}.jpg"

@@ -23,8 +23,8 @@ class Download(Section):
     mirrors: list[Url] = []
     browser: Url | None = None
     """A page from which a person can get the file."""
-    size: int | None = Field(None, gt=0)
-    sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
+    size: int | None = Field(default=None, gt=0)
+    sha256: str | None = Field(default=None, pattern=r"^[0-9a-fA-F]{64}$")
     verified: str = ""
 
 
@@ -45,7 +45,8 @@ class Counts(Section):
 class Benchmark(Section):
     title: str
     partition: str | None = None
-    """Picks `refs(<partition>).p` among the refer files."""
+    refer: str | None = None
+    """These two pick `<refer>/refs(<partition>).p` among the refer files."""
     transvg: str | None = None
     """Picks `<transvg>_<split>.pth` among TransVG's index files."""
     annotations: list[Download]

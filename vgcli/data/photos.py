@@ -10,13 +10,13 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from vgcli.core.errors import VgError, some
+from vgcli.core.errors import VgError
 from vgcli.core.images import SUFFIXES, decode, digest
 from vgcli.core.parallel import prefetched
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import Entry
 from vgcli.data.columns import Photo
-from vgcli.data.sources import Member, list_files
+from vgcli.data.sources import Member, list_files, listed
 
 
 class Album:
@@ -43,7 +43,7 @@ class Album:
         deepest = max((depth for depth, _ in matches), default=0)
         best = [member for depth, member in matches if depth == deepest > 0]
         if len(best) > 1:
-            raise VgError(f"{file} could be any of {some([member.where for member in best])}.")
+            raise VgError(f"{file} could be any of {listed(best)}.")
         return next(iter(best), None)
 
     @cached_property

@@ -9,14 +9,14 @@ import tempfile
 import threading
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from vgcli.core.errors import UsageError, VgError
+from vgcli.core.errors import UsageError, VgError, some
 from vgcli.data.annotations import portable_path
 from vgcli.data.disk import readable_size, require_space
 from vgcli.data.signatures import impostor
@@ -106,6 +106,20 @@ def list_files(path: Path, stack: ExitStack) -> list[Member]:
     return sorted(found, key=lambda member: member.path)
 
 
+def companion(file: Member, name: str, files: Sequence[Member]) -> Member:
+    """The file that a format keeps beside this one, even if only this one was given."""
+    for other in files:
+        if other.path == file.folder + name:
+            return other
+    if (beside := Path(file.where).with_name(name)).is_file():
+        return Member.of(beside)
+    raise VgError(f"{file.where} needs {name} beside it.")
+
+
+def listed(files: Sequence[Member]) -> str:
+    return some([file.where for file in files])
+
+
 def _folder_members(root: Path) -> Iterator[Member]:
     seen = set()
     # People link to the one copy of COCO that they have, so links are followed, each once.
@@ -139,7 +153,7 @@ def _unzip(archive: zipfile.ZipFile, info: zipfile.ZipInfo, where: str) -> IO[by
 
 
 def _tar_members(path: Path, stack: ExitStack) -> Iterator[Member]:
-    """A compressed tar can only be read in order, so its files go end to end into a nameless one."""
+    """A compressed tar can only be read in order, so its files are copied into a nameless one."""
     spool, lock = stack.enter_context(tempfile.TemporaryFile()), threading.Lock()  # noqa: SIM115
 
     def reopen(start: int, size: int) -> IO[bytes]:

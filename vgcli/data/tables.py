@@ -48,8 +48,6 @@ SPELLINGS = {
 }
 """Each canonical column's usual names without case, spaces or punctuation, the likeliest first."""
 
-Line = tuple[int, Sequence[Any]]
-
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -108,6 +106,16 @@ class Header:
         names, folded = self.names(titles), [_folded(str(title)) for title in titles]
         absent = [name for name, title in self.chosen if _folded(title) not in folded]
         return absent or [name for name in self.required if name not in names]
+
+    def mention_choices(self, titles: Sequence[Any], where: str) -> None:
+        """Say which column was taken where several could have been."""
+        names = self.names(titles)
+        for name in (name for name in self.required if name not in dict(self.chosen)):
+            usual = SPELLINGS.get(name, "").split()
+            rivals = [other for other in names if other != name and _folded(other) in usual]
+            if name in names and rivals:
+                taken = str(titles[names.index(name)]).strip()
+                log.info(f"{where}: taking the {name} from '{taken}', not from {some(rivals)}.")
 
     def not_found(self, where: str, lines: Iterable[Sequence[Any]]) -> VgError:
         """The error for the line that comes closest to being the header."""
@@ -172,8 +180,11 @@ def object_rows(
     header, remaining = Header(tuple(required), tuple(columns.items())), iter(objects)
     first = list(islice(remaining, HEADER_SEARCH_ROWS))
     keys = [list(value) for _, value in first if isinstance(value, dict) and value]
-    if keys and all(map(header.missing, keys)):
-        raise header.not_found(first[0][0].rpartition(", ")[0], keys)
+    if keys:
+        file = first[0][0].rpartition(", ")[0]
+        if all(map(header.missing, keys)):
+            raise header.not_found(file, keys)
+        header.mention_choices(keys[0], file)
     for where, value in chain(first, remaining):
         if not isinstance(value, dict):
             yield Row(where, {}, str(value) if isinstance(value, VgError) else "not a JSON object")
@@ -205,7 +216,7 @@ def _delimited_rows(file: Member, header: Header) -> Iterator[Row]:
             elif any(cell.strip() for cell in cells[len(names) :]):
                 advice = f'Put a cell that holds "{delimiter}" in double quotes'
                 yield Row(where, {}, f"{len(cells)} cells under {len(names)} columns. {advice}")
-            elif header.names(cells[:1]) != names[:1] or cells != titles:
+            elif cells != titles:  # Files that were joined end to end repeat the header.
                 yield from filter(None, [_row(where, names, cells)])
     except csv.Error as error:
         advice = "Look for a quotation mark that is never closed."
@@ -271,6 +282,7 @@ def _column_names(header: Header, titles: Sequence[Any], where: str) -> tuple[st
     names = header.names(titles)
     if twice := [name for name in SPELLINGS if names.count(name) > 1]:
         raise VgError(f"{where} has two columns called '{twice[0]}'. Rename one.")
+    header.mention_choices(titles, where)
     return names
 
 

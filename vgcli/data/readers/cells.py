@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from vgcli.core.boxes import Size
+from vgcli.core.boxes import Boxes, BoxFormat, Size, as_boxes
 
 MAX_TEXT_LENGTH = 10_000
 MAX_COORDINATE = 10**7
@@ -68,8 +68,8 @@ def size_of(width: Any, height: Any) -> Size | None:
     return int(size[0]), int(size[1])
 
 
-def box_numbers(cell: Any) -> list[float]:
-    """The four numbers of a box, or of each of several, from a list or from text."""
+def boxes_of(cell: Any, layout: BoxFormat) -> Boxes:
+    """A box, or several, from a list or from text."""
     if cell in ("", None, []):
         raise ValueError("the box is missing")
     boxes = cell if isinstance(cell, list | tuple) else _parse_box(str(cell))
@@ -77,7 +77,8 @@ def box_numbers(cell: Any) -> list[float]:
         boxes = [boxes]
     if any(len(box) != 4 for box in boxes):
         raise ValueError(f"the box is {_shown(cell)}, not four numbers")
-    return [number_of(value, "a value of the box") for box in boxes for value in box]
+    numbers = [number_of(value, "a value of the box") for box in boxes for value in box]
+    return as_boxes(numbers, layout)
 
 
 def _parse_box(text: str) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A row per expression: one's own tables, and the JSON of MiniGPT-v2, InternVL and Qwen-VL."""
+"""One's own table: a row per expression, with its box in one column or four."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,7 +9,7 @@ from vgcli.core.boxes import Boxes, BoxFormat, Size, as_boxes
 from vgcli.core.errors import UsageError, some
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import UNSPLIT, Annotations, portable_path
-from vgcli.data.readers.cells import box_numbers, number_of, size_of, split_of, text_of
+from vgcli.data.readers.cells import boxes_of, number_of, size_of, split_of, text_of
 from vgcli.data.readers.request import Request
 from vgcli.data.tables import Row
 
@@ -56,7 +56,7 @@ class BoxColumns:
 
     def boxes(self, cells: Mapping[str, Any]) -> Boxes:
         if len(self.names) == 1:
-            return as_boxes(box_numbers(cells.get(self.names[0])), self.layout)
+            return boxes_of(cells.get(self.names[0]), self.layout)
         return as_boxes([number_of(cells.get(name), name) for name in self.names], self.layout)
 
     def frame(self, cells: Mapping[str, Any]) -> Size | None:
@@ -71,15 +71,13 @@ def add_rows(
     """`split` is for rows that name none."""
     columns = None
     for row in progress(rows, label="Reading", unit="row"):
-        try:
+        with annotations.reading(row.where):
             if row.problem:
                 raise ValueError(row.problem)
             if not (columns := columns or BoxColumns.of(row, request)):
                 raise _no_box_columns(row)
             annotations.layout = columns.layout
             _add_row(row, columns, annotations, split)
-        except ValueError as error:
-            annotations.problems.append(f"{row.where}: {error}.")
 
 
 def _add_row(row: Row, columns: BoxColumns, annotations: Annotations, split: str) -> None:

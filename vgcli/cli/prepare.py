@@ -1,0 +1,96 @@
+"""`vgcli prepare`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, confirm
+
+from vgcli.cli.options import AsJson, print_json
+
+
+def command(
+    dataset: Annotated[
+        str,
+        Argument(
+            metavar="DATASET-or-FILE",
+            help="A benchmark from `vgcli datasets`, or a table or COCO JSON file of your own.",
+        ),
+    ],
+    source: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="A benchmark's annotations: a file, a folder or an archive."),
+    ] = None,
+    images: Annotated[
+        Path | None, Option(metavar="DIR", help="The photographs: a folder or an archive.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="What to call it. By default, as the benchmark or the file.")
+    ] = None,
+    splits: Annotated[
+        list[str] | None, Option(metavar="val,testA", help="Prepare only these splits.")
+    ] = None,
+    box_format: Annotated[
+        str | None,
+        Option(metavar="xyxy|xywh|cxcywh", help="The boxes' layout, where the file doesn't say."),
+    ] = None,
+    relative_boxes: Annotated[
+        bool, Option("--relative-boxes", help="Boxes are shares of the picture, from 0 to 1.")
+    ] = False,
+    columns: Annotated[
+        list[str] | None,
+        Option(metavar="image=Photo,text=Item", help="Columns that have unusual names."),
+    ] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="Leave out whatever has no photograph.")
+    ] = False,
+    resized_images: Annotated[
+        bool, Option("--resized-images", help="Accept photographs of another size than stated.")
+    ] = False,
+    manifest: Annotated[
+        Path | None, Option(metavar="FILE", help="Use this in place of data_manifest.yaml.")
+    ] = None,
+    accept_terms: Annotated[
+        bool, Option("--accept-terms", help="Accept the terms of what is downloaded.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the plan and the counts. Fetch and write nothing.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Replace a data set of the same name.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Turn a benchmark, or your own data, into a data set to train and evaluate on.
+
+    \b
+    Examples:
+      vgcli prepare refcoco
+      vgcli prepare refcoco --splits val,testA,testB
+      vgcli prepare refcoco+ --source refcoco+.zip --images ~/coco/train2014
+      vgcli prepare labels.csv --images photos --box-format xywh
+      vgcli prepare stock.xlsx --columns image=Photo,text=Item
+    """
+    from vgcli.data.prepare import prepare
+    from vgcli.data.tables import parse_columns
+    from vgcli.views.datasets import show_plan, show_store
+
+    result = prepare(
+        dataset,
+        name=name,
+        source=source,
+        images=images,
+        splits=[split.strip() for split in ",".join(splits or ()).split(",") if split.strip()],
+        box_format=box_format and box_format.lower(),
+        relative_boxes=relative_boxes,
+        columns=parse_columns(",".join(columns or ())),
+        partial=partial,
+        resized_images=resized_images,
+        manifest=manifest,
+        accept_terms=accept_terms or _ask,
+        dry_run=dry_run,
+        force=force,
+    )
+    (print_json if as_json else show_plan if dry_run else show_store)(result)
+
+
+def _ask() -> bool:
+    return sys.stdin.isatty() and confirm("Accept these terms?", err=True)

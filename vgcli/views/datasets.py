@@ -1,0 +1,83 @@
+"""Data sets, and plans to prepare them, in a terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vgcli.data.disk import readable_size
+from vgcli.views.terminal import say, show_table
+
+COUNTS = ("images", "sentences", "phrases")
+
+Facts = Mapping[str, Any]
+
+
+def show_store(summary: Facts) -> None:
+    say(f"{summary['name']}: {summary['path']}")
+    _show_counts(summary["splits"])
+    if partial := _partial(summary):
+        say(f"Not the official {summary['benchmark']}, and marked partial: {', '.join(partial)}.")
+    for split, counts in summary["left_out"].items():
+        say(f"Left out of {split}: {counts['images']:,} images with {counts['phrases']:,} phrases.")
+    if "verified" in summary:
+        say("Every annotation and photograph matches its checksum.")
+    if "sheet" in summary:
+        say(f"Drew the samples in {summary['sheet']}")
+
+
+def show_plan(plan: Facts) -> None:
+    say(f"Would prepare {plan['name']} as {plan['path']}")
+    for step in plan["downloads"]:
+        size = f" ({readable_size(step['size'])})" if step["size"] else ""
+        if step["fetched"]:
+            say(f"Has {step['file']}{size} already.")
+            continue
+        say(
+            f"{'Would download' if step['mirrors'] else 'Needs a browser for'} {step['file']}{size}"
+        )
+        for line in filter(None, [*(step["mirrors"] or [step["browser"]]), step["verified"]]):
+            say(f"  {line}")
+    for terms in plan["terms"] if plan["downloads"] else ():
+        say(f"Terms: {terms}")
+    say()
+    say("Counted in the annotations:" if plan["counted"] else "The official counts:")
+    _show_counts(plan["splits"])
+
+
+def show_catalogue(catalogue: Facts) -> None:
+    if prepared := catalogue["prepared"]:
+        rows = [(item["name"], _phrases(item), _remark(item)) for item in prepared]
+        show_table(["prepared", "phrases", ""], rows, labels=3)
+    else:
+        say("Nothing is prepared yet.")
+    say()
+    rows = [(item["name"], item["title"], _phrases(item)) for item in catalogue["available"]]
+    show_table(["benchmark", "", "phrases"], rows, labels=3)
+    say()
+    say("Add one with `vgcli prepare NAME`, or data of your own with `vgcli prepare FILE`.")
+
+
+def _show_counts(splits: Facts) -> None:
+    rows = [[name, *(_figure(split[key]) for key in COUNTS)] for name, split in splits.items()]
+    show_table(["split", *COUNTS], rows)
+    if types := sorted({name for split in splits.values() for name in split["types"] or ()}):
+        say()
+        rows = [
+            [name, *(f"{s['types'].get(name, 0):,}" for s in splits.values())] for name in types
+        ]
+        show_table(["phrases by type", *splits], rows)
+
+
+def _partial(summary: Facts) -> list[str]:
+    return [name for name, split in summary["splits"].items() if split["complete"] is False]
+
+
+def _remark(summary: Facts) -> str:
+    return f"part of {summary['benchmark']}" if _partial(summary) else ""
+
+
+def _phrases(item: Facts) -> str:
+    return "; ".join(f"{name} {split['phrases']:,}" for name, split in item["splits"].items())
+
+
+def _figure(number: int | None) -> str:
+    return "-" if number is None else f"{number:,}"

@@ -1,0 +1,60 @@
+"""A sheet of samples with their boxes, to see at a glance that a data set was read right."""
+
+import math
+from collections.abc import Sequence
+
+from PIL import Image, ImageDraw
+
+from vgcli.core.boxes import rescale
+from vgcli.core.records import Sample
+from vgcli.views.boxes import Mark, colour, draw_marks, font
+from vgcli.views.terminal import printable
+
+TILE, GAP, FOOTER = 440, 12, 22
+MOST_LABELS = 6
+CAPTION_LENGTH = 52
+
+
+def draw_sheet(samples: Sequence[tuple[str, Sample]]) -> Image.Image:
+    """Each sample comes with its split's name."""
+    columns = math.ceil(math.sqrt(len(samples)))
+    tiles = [_tile(split, sample) for split, sample in samples]
+    rows = [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
+    heights = [max(tile.height for tile in row) + GAP for row in rows]
+    sheet = Image.new("RGB", (columns * (TILE + GAP) + GAP, sum(heights) + GAP), "white")
+    for number, row in enumerate(rows):
+        for column, tile in enumerate(row):
+            sheet.paste(tile, (GAP + column * (TILE + GAP), GAP + sum(heights[:number])))
+    return sheet
+
+
+def _tile(split: str, sample: Sample) -> Image.Image:
+    # In the annotations' proportions, which a resized photograph has lost.
+    size = tuple(max(1, round(side * TILE / max(sample.frame))) for side in sample.frame)
+    photo = sample.picture.load().resize((size[0], size[1]))
+    marks, unshown = _marks(sample, photo.size)
+    tile = Image.new("RGB", (TILE, photo.height + FOOTER), "white")
+    tile.paste(draw_marks(photo, marks, TILE))
+    caption = f"{split} · {sample.id[-CAPTION_LENGTH:]}" + (f" · {unshown} more" if unshown else "")
+    ImageDraw.Draw(tile).text((0, photo.height + 4), printable(caption), "black", font(13))
+    return tile
+
+
+def _marks(sample: Sample, size: tuple[int, int]) -> tuple[list[Mark], int]:
+    """One label per thing, in its first words, and how many things have none."""
+    things = {}
+    for sentence in sample.sentences:
+        for phrase in sentence.phrases:
+            things.setdefault(phrase.boxes.tobytes(), (sentence.words_of(phrase), phrase.boxes))
+    marks = [
+        Mark(box, text if turn == 0 and index < MOST_LABELS else "", colour(index), faint)
+        for index, (text, boxes) in enumerate(things.values())
+        for faint in [index >= MOST_LABELS]
+        for turn, box in enumerate(_ordered(rescale(boxes, sample.frame, size).tolist()))
+    ]
+    return marks, max(0, len(things) - MOST_LABELS)
+
+
+def _ordered(boxes: list[list[float]]) -> list[list[float]]:
+    """A benchmark's stray box may end before it starts, which Pillow refuses to draw."""
+    return [[left, top, max(left, right), max(top, bottom)] for left, top, right, bottom in boxes]
