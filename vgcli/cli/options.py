@@ -10,6 +10,9 @@ Device = Annotated[str, Option(metavar="auto|cpu|cuda|cuda:N|mps", help="Where n
 Precision = Annotated[
     str, Option(metavar="auto|fp32|bf16|fp16", help="auto is the fastest for the device.")
 ]
+Gpus = Annotated[
+    int | None, Option(metavar="N", min=1, max=64, help="Spread over N GPUs of this machine.")
+]
 
 
 def print_json(result: dict[str, Any]) -> None:

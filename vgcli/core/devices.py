@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from vgcli.core.errors import UsageError, unknown
+from vgcli.core.processes import World
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -19,7 +20,9 @@ class Runtime:
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
-        chosen = _device(device.lower())
+        chosen, world = _device(device.lower()), World.current()
+        if world.size > 1:
+            chosen = world.connect(cpu=chosen.type != "cuda")
         if precision == "auto":
             return cls(chosen, _fastest_precision(chosen))
         if precision not in DTYPES:

@@ -52,3 +52,14 @@ def file_digest(path: Path) -> str:
 def fingerprint(*parts: Any) -> str:
     """A short name for plain data, which changes whenever the data does."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def impostor(path: Path) -> str | None:
+    """What a file is, where it is one of the things that a failed download leaves."""
+    with path.open("rb") as file:
+        start = file.read(512).lstrip().lower()
+    if start.startswith(b"version https://git-lfs"):
+        return "a Git LFS pointer"
+    if start.startswith((b"<!doctype html", b"<html", b"<head")):
+        return "a web page"
+    return None if start else "empty"

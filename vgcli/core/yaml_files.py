@@ -1,5 +1,6 @@
 """YAML that people write: read as plain data, and checked against a pydantic model."""
 
+import reprlib
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -119,13 +120,17 @@ def _explain(model: type[BaseModel], fault: Any) -> str:
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"]).rstrip(".")
         return f"{key}: {message}." if key else f"{message}."
-    is_section = fault["type"] in ("model_type", "dict_type", "model_attributes_type")
-    message = "Input should be lines of `key: value`" if is_section else fault["msg"]
-    given = "empty" if fault["input"] is None else repr(fault["input"])[:60]
+    message = fault["msg"]
+    if fault["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        message = "Input should be lines of `key: value`"
+    subject = key or "The content"
+    rule = (
+        subject + message.removeprefix("Input")
+        if message[:5] == "Input"
+        else f"{subject}: {message}"
+    )
     return (
-        f"{message.replace('Input', key or 'It', 1)}, but it is {given}."
-        if (message.startswith("Input"))
-        else f"{key}: {message}, but it is {given}."
+        f"{rule}, but it is {'empty' if fault['input'] is None else reprlib.repr(fault['input'])}."
     )
 
 

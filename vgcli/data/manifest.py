@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -57,7 +57,7 @@ class Benchmark(Section):
 
 
 class Manifest(Section):
-    version: Literal[1] = 1
+    version: int = Field(default=1, ge=1, le=1)
     datasets: dict[FileName, Benchmark] = {}
     images: dict[FileName, Collection] = {}
     weights: dict[str, Download] = {}

@@ -20,6 +20,8 @@ from vgcli.data.sources import MAX_FILE_BYTES, Member
 HEADER_SEARCH_ROWS = 50
 MAX_LINE_LENGTH = 1_000_000
 DELIMITERS = ",;\t|"
+FRACTION = re.compile(r"-?(?:[\d.,]*\d([.,])(?:\d\d?|\d{4,})|(?:0|\d{3,})([.,])\d{3})")
+"""A number whose last mark can't be one between thousands."""
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson")
 SPELLINGS = {
     "image": "image imagepath imagefile imagefilename imagename filename filepath file path img "
@@ -55,6 +57,8 @@ class Row:
     cells: dict[str, Any]
     """Text is stripped, and a blank cell is "". JSON and xlsx also give numbers and lists."""
     problem: str | None = None
+    decimal: str | None = None
+    """The table's decimal mark, where its first rows show it."""
 
 
 def read_rows(
@@ -208,6 +212,7 @@ def _delimited_rows(file: Member, header: Header) -> Iterator[Row]:
     number, delimiter, titles = min(fitting, key=lambda found: (found[0], -len(found[2])))
     body = csv.reader(chain(first[number + 1 :], lines), delimiter=delimiter, skipinitialspace=True)
     names, line = _column_names(header, titles, file.where), number + 2
+    decimal = _decimal_mark([cells for _, d, cells in candidates if d == delimiter], delimiter)
     try:
         for cells in body:
             where, line = f"{file.where}, line {line}", number + 2 + body.line_num
@@ -217,10 +222,19 @@ def _delimited_rows(file: Member, header: Header) -> Iterator[Row]:
                 advice = f'Put a cell that holds "{delimiter}" in double quotes'
                 yield Row(where, {}, f"{len(cells)} cells under {len(names)} columns. {advice}")
             elif cells != titles:  # Files that were joined end to end repeat the header.
-                yield from filter(None, [_row(where, names, cells)])
+                yield from filter(None, [_row(where, names, cells, decimal)])
     except csv.Error as error:
         advice = "Look for a quotation mark that is never closed."
         raise VgError(f"{file.where}, line {line}: {error}. {advice}") from error
+
+
+def _decimal_mark(lines: Iterable[Sequence[str]], delimiter: str) -> str | None:
+    """Spreadsheets separate with semicolons where the comma is taken."""
+    found = (FRACTION.fullmatch(cell.strip()) for cells in lines for cell in cells)
+    marks = {match[1] or match[2] for match in found if match} or {
+        "," if delimiter == ";" else None
+    }
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _swallows_rows(cell: str, delimiter: str, columns: int) -> bool:
@@ -286,9 +300,13 @@ def _column_names(header: Header, titles: Sequence[Any], where: str) -> tuple[st
     return names
 
 
-def _row(where: str, names: Sequence[str], values: Iterable[Any]) -> Row | None:
+def _row(
+    where: str, names: Sequence[str], values: Iterable[Any], decimal: str | None = None
+) -> Row | None:
     cells = dict.fromkeys(names, "") | dict(zip(names, map(_clean, values), strict=False))
-    return Row(where, cells) if any(cell != "" for cell in cells.values()) else None
+    return (
+        Row(where, cells, decimal=decimal) if any(cell != "" for cell in cells.values()) else None
+    )
 
 
 def _clean(cell: Any) -> Any:

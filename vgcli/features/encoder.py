@@ -7,6 +7,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from vgcli.core.devices import Runtime
 from vgcli.core.parallel import batched, prefetched
+from vgcli.core.processes import World
 from vgcli.core.reporting import log, progress
 from vgcli.features.cache import FeatureCache, Features, rounded
 
@@ -27,6 +28,7 @@ class FrozenEncoder(ABC, Generic[Item]):
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self._filled = False
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -50,22 +52,32 @@ class FrozenEncoder(ABC, Generic[Item]):
 
     def features(self, items: Sequence[Item]) -> list[Features]:
         """Read what is cached, and compute the rest without keeping it."""
-        keys = [item.key if item.key and item.key in self.cache else None for item in items]
+        # Opening the cache means hashing the weights, which one photograph shouldn't wait for.
+        known = self.cache if self._filled else ()
+        keys = [item.key if item.key in known else None for item in items]
         computed = self._computed([item for item, key in zip(items, keys, strict=True) if not key])
         return [self.cache[key] if key else next(computed) for key in keys]
 
-    def missing(self, items: Sequence[Item]) -> list[Item]:
+    def fill(self, items: Sequence[Item]) -> int:
+        """Compute and keep what the cache lacks, and return how many items that was.
+
+        Every process calls this with the same items, and computes its share.
+        """
+        world, self._filled = World.current(), True
         self.cache.refresh()
         by_key = {item.key: item for item in items if item.key and item.key not in self.cache}
-        return list(by_key.values())
-
-    def fill(self, items: Sequence[Item]) -> int:
-        """Compute and keep what the cache lacks. Return how many items that was."""
-        if not (missing := self.missing(items)):
-            return 0
-        log.info(f"Computing {self.name} features for {len(missing):,} {self.unit}s, once.")
-        keys = progress([str(item.key) for item in missing], label=self.name, unit=self.unit)
-        return self.cache.add(zip(keys, self._computed(missing), strict=True))
+        # Another job may be adding to the cache, so all go by what the first process sees.
+        missing = world.gather(list(by_key))[0]
+        if missing:
+            log.info(f"Computing {self.name} features for {len(missing):,} {self.unit}s, once.")
+            keys = [key for key in world.share(missing) if key in by_key]
+            computed = self._computed([by_key[key] for key in keys])
+            self.cache.add(
+                zip(progress(keys, label=self.name, unit=self.unit), computed, strict=True)
+            )
+            world.wait()
+            self.cache.refresh()
+        return len(missing)
 
     def _computed(self, items: Sequence[Item]) -> Iterator[Features]:
         for inputs in batched(prefetched(self.preprocess, items), self.batch_size):

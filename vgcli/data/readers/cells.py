@@ -3,13 +3,16 @@
 import json
 import math
 import re
+import unicodedata
 from typing import Any
 
 from vgcli.core.boxes import Boxes, BoxFormat, Size, as_boxes
 
 MAX_TEXT_LENGTH = 10_000
 MAX_COORDINATE = 10**7
-GROUPED_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+GROUPED_OR_DECIMAL = re.compile(r"([1-9]\d?)([,.])(\d{3})")
+DECORATION = re.compile(r"[\s'’](?=\d{3}\b)|\s*px$|^'")
+"""Spaces and apostrophes between thousands, a unit, and Excel's mark for text."""
 USUAL_SPLITS = {name.casefold(): name for name in ("train", "val", "test", "testA", "testB")} | {
     "training": "train",
     "valid": "val",
@@ -28,7 +31,7 @@ def text_of(cell: Any, name: str) -> str:
         raise ValueError(f"the {name} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
     if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise ValueError(f"the {name} holds half a character: {text!a:.60}")
-    return text
+    return unicodedata.normalize("NFC", text)
 
 
 def split_of(cell: Any) -> str:
@@ -38,18 +41,11 @@ def split_of(cell: Any) -> str:
     return USUAL_SPLITS.get(name.casefold(), name)
 
 
-def number_of(cell: Any, name: str) -> float:
+def number_of(cell: Any, name: str, decimal: str | None = None) -> float:
+    """`decimal` is the table's decimal mark, where that is known."""
     if cell in ("", None):
         raise ValueError(f"{name} is missing")
-    digits = cell
-    if isinstance(cell, str):
-        digits = re.sub(r"\s(?=\d{3}\b)|\s*px$|^'", "", cell.replace("−", "-"))
-        if GROUPED_OR_DECIMAL.fullmatch(digits):
-            whole, decimal = digits.replace(",", ""), digits.replace(",", ".")
-            raise ValueError(f"{name} '{cell}' could be {whole} or {decimal}. Write one of those")
-        if "," in digits and "." in digits:
-            digits = digits.replace(min(",.", key=digits.index), "")
-        digits = digits.replace(",", ".")
+    digits = _plain_digits(cell, name, decimal) if isinstance(cell, str) else cell
     try:
         number = math.nan if isinstance(cell, bool) else float(digits)
     except (TypeError, ValueError, OverflowError):
@@ -59,16 +55,30 @@ def number_of(cell: Any, name: str) -> float:
     return number
 
 
-def size_of(width: Any, height: Any) -> Size | None:
+def _plain_digits(text: str, name: str, decimal: str | None) -> str:
+    digits = DECORATION.sub("", unicodedata.normalize("NFKC", text).replace("−", "-"))
+    if match := GROUPED_OR_DECIMAL.fullmatch(digits):
+        whole, mark, rest = match.groups()
+        if (mark, decimal) == (",", "."):
+            return whole + rest
+        if (mark, decimal) in ((",", None), (".", ",")):
+            either = f"{whole}{rest} or {whole}{decimal or '.'}{rest}"
+            raise ValueError(f"{name} '{text}' could be {either}. Write one of those")
+    if "," in digits and "." in digits:
+        digits = digits.replace(min(",.", key=digits.index), "")
+    return digits.replace(",", ".")
+
+
+def size_of(width: Any, height: Any, decimal: str | None = None) -> Size | None:
     if width in ("", None) and height in ("", None):
         return None
-    size = number_of(width, "the image's width"), number_of(height, "the image's height")
+    size = [number_of(side, "the image's size", decimal) for side in (width, height)]
     if not all(side >= 1 and side.is_integer() for side in size):
         raise ValueError(f"the image's size is {width}×{height}, not whole pixels")
     return int(size[0]), int(size[1])
 
 
-def boxes_of(cell: Any, layout: BoxFormat) -> Boxes:
+def boxes_of(cell: Any, layout: BoxFormat, decimal: str | None = None) -> Boxes:
     """A box, or several, from a list or from text."""
     if cell in ("", None, []):
         raise ValueError("the box is missing")
@@ -77,7 +87,7 @@ def boxes_of(cell: Any, layout: BoxFormat) -> Boxes:
         boxes = [boxes]
     if any(len(box) != 4 for box in boxes):
         raise ValueError(f"the box is {_shown(cell)}, not four numbers")
-    numbers = [number_of(value, "a value of the box") for box in boxes for value in box]
+    numbers = [number_of(value, "a value of the box", decimal) for box in boxes for value in box]
     return as_boxes(numbers, layout)
 
 

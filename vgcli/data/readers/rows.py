@@ -1,7 +1,7 @@
 """One's own table: a row per expression, with its box in one column or four."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,15 +54,17 @@ class BoxColumns:
             )
         return cls(names, layout)
 
-    def boxes(self, cells: Mapping[str, Any]) -> Boxes:
+    def boxes(self, row: Row) -> Boxes:
         if len(self.names) == 1:
-            return boxes_of(cells.get(self.names[0]), self.layout)
-        return as_boxes([number_of(cells.get(name), name) for name in self.names], self.layout)
+            return boxes_of(row.cells.get(self.names[0]), self.layout, row.decimal)
+        numbers = [number_of(row.cells.get(name), name, row.decimal) for name in self.names]
+        return as_boxes(numbers, self.layout)
 
-    def frame(self, cells: Mapping[str, Any]) -> Size | None:
+    def frame(self, row: Row) -> Size | None:
         """`width` and `height` are the image's, unless the box needs them."""
+        cells = row.cells
         prefix = "image_" if "image_width" in cells or "width" in self.names else ""
-        return size_of(cells.get(f"{prefix}width"), cells.get(f"{prefix}height"))
+        return size_of(cells.get(f"{prefix}width"), cells.get(f"{prefix}height"), row.decimal)
 
 
 def add_rows(
@@ -83,11 +85,11 @@ def add_rows(
 def _add_row(row: Row, columns: BoxColumns, annotations: Annotations, split: str) -> None:
     cells = row.cells
     file = portable_path(text_of(cells.get("image"), "image"))
-    text, boxes = text_of(cells.get("text"), "text"), columns.boxes(cells)
+    text, boxes = text_of(cells.get("text"), "text"), columns.boxes(row)
     split = split_of(cells["split"]) if "split" in cells else split
     phrase_id = text_of(cells["phrase_id"], "phrase_id") if cells.get("phrase_id", "") != "" else ""
     types = _types(cells["type"]) if cells.get("type") else ()
-    entry = annotations.image(split, file, columns.frame(cells), row.where)
+    entry = annotations.image(split, file, columns.frame(row), row.where)
     annotations.expression(entry, text, boxes, row.where, phrase_id, types)
 
 

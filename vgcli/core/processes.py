@@ -1,0 +1,59 @@
+"""The processes that `torchrun` or `accelerate launch` started, or just this one."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import torch
+
+Item = TypeVar("Item")
+
+# One process may be computing features for hours while the others wait.
+PATIENCE = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class World:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> "World":
+        return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+
+    def connect(self, *, cpu: bool) -> "torch.device":
+        """Join the other processes, and return this one's device."""
+        from accelerate import PartialState
+
+        return PartialState(cpu=cpu, timeout=PATIENCE, backend="gloo" if cpu else "nccl").device
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This process's part. Every item goes to exactly one process."""
+        return items[self.rank :: self.size]
+
+    def sum(self, tensor: "torch.Tensor") -> "torch.Tensor":
+        if self.size > 1:
+            import torch.distributed
+
+            torch.distributed.all_reduce(tensor)
+        return tensor
+
+    def gather(self, value: Item) -> list[Item]:
+        """Every process's value, in order of rank. It also waits for them all."""
+        if self.size == 1:
+            return [value]
+        import torch.distributed
+
+        values: list[Any] = [None] * self.size
+        torch.distributed.all_gather_object(values, value)
+        return values
+
+    def wait(self) -> None:
+        self.gather(None)

@@ -1,0 +1,90 @@
+"""Files of weights, read as plain data."""
+
+import argparse
+import hashlib
+import pickle
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PosixPath, PurePosixPath
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from vgcli.core.errors import VgError, some
+from vgcli.core.files import impostor, published
+
+Weights = dict[str, Tensor]
+
+
+def read_weights(path: Path) -> Weights:
+    with _explained(path):
+        return load_file(path)
+
+
+def read_metadata(path: Path) -> dict[str, str]:
+    with _explained(path), safe_open(path, "pt") as file:
+        return file.metadata() or {}
+
+
+def write_weights(path: Path, weights: Mapping[str, Tensor], **metadata: str) -> None:
+    with published(path) as draft:
+        try:
+            save_file(
+                {k: v.detach().cpu().contiguous() for k, v in weights.items()}, draft, metadata
+            )
+        except SafetensorError as error:
+            raise VgError(
+                f"Cannot write {path}: {error}. What was saved earlier is whole."
+            ) from error
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Someone else's checkpoint. Nothing in it gets to run."""
+    if path.suffix == ".safetensors":
+        return read_weights(path)
+    harmless: list[Any] = [argparse.Namespace, PosixPath, PurePosixPath]
+    with _explained(path), torch.serialization.safe_globals(harmless):
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    if not isinstance(content, dict):
+        raise VgError(f"{path} holds a {type(content).__name__}, not a checkpoint.")
+    return content
+
+
+def assign_weights(network: nn.Module, weights: Mapping[str, Tensor], source: object) -> None:
+    """Give the network exactly these tensors, or say how they don't fit it."""
+    wanted = network.state_dict()
+    misfits = {
+        "lacks": [key for key in wanted if key not in weights],
+        "has no use for": [key for key in weights if key not in wanted],
+        "has another shape for": [
+            key
+            for key, value in weights.items()
+            if key in wanted and getattr(value, "shape", None) != wanted[key].shape
+        ],
+    }
+    if problems := [f"{how} {some(keys, 3)}" for how, keys in misfits.items() if keys]:
+        raise VgError(f"{source} does not fit the model: it {', and '.join(problems)}.")
+    network.load_state_dict({k: v.to(wanted[k]) for k, v in weights.items()}, assign=True)
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for key in sorted(weights):
+        digest.update(key.encode())
+        digest.update(weights[key].detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    if kind := impostor(path):
+        raise VgError(f"{path} is {kind}, not weights. Fetch the file itself.")
+    try:
+        yield
+    except Exception as error:  # A damaged pickle can raise anything.
+        if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):
+            raise VgError(f"{path} holds Python objects that could run code: refused.") from error
+        raise VgError(f"{path} is damaged, cut off, or not a file of weights.") from error

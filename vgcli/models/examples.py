@@ -1,0 +1,103 @@
+"""A data set cut into the examples that a family learns from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vgcli.core.boxes import Boxes, mirror, rescale
+from vgcli.core.grounder import Question
+from vgcli.core.images import Picture
+from vgcli.core.records import Sentence
+from vgcli.core.words import mirror_sentence
+from vgcli.data.mixture import Mixture
+from vgcli.evaluation.protocols import Protocol
+
+
+class Key(NamedTuple):
+    """An example, and the seed of all that is random about it."""
+
+    example: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class View:
+    """An image with its sentences, whose boxes are in the picture's own pixels."""
+
+    picture: Picture
+    sentences: Sequence[Sentence]
+
+    def mirrored(self) -> "View":
+        width = self.picture.size[0]
+        sentences = [
+            _with_boxes(mirror_sentence(s), [mirror(p.boxes, width) for p in s.phrases])
+            for s in self.sentences
+        ]
+        return View(self.picture.mirrored(), sentences)
+
+
+class Examples(ABC):
+    """Each example is a sentence. It is pickled for loader workers, so it holds no network."""
+
+    def __init__(self, data: Mixture, protocol: Protocol, *, mirror: bool) -> None:
+        """The protocol decides what the sentences are, and which boxes are right."""
+        self.data, self.protocol, self.mirror = data, protocol, mirror
+        self.images, self.phrase_counts = example_sizes(data, protocol)
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    @abstractmethod
+    def batch(self, keys: Sequence[Key]) -> Any:
+        """The network's input: tensors, in a named tuple or a dict."""
+
+    def draw(self, keys: Sequence[Key]) -> Iterator[tuple[View, np.random.Generator]]:
+        """The keys' sentences by image, mirrored half the time, and a generator for the rest.
+
+        Neighbouring keys with one image and one seed share a view, and so one pass over it.
+        """
+        for (_, seed), run in groupby(keys, lambda key: (self.images[key.example], key.seed)):
+            random = np.random.default_rng(seed)
+            view = self.view([key.example for key in run])
+            yield view.mirrored() if self.mirror and random.random() < 0.5 else view, random
+
+    def view(self, examples: Sequence[int]) -> View:
+        """Examples of one image."""
+        image = self.images[examples[0]]
+        sample, first = self.data[int(image)], np.searchsorted(self.images, image)
+        sentences, frame, size = self.protocol.sentences(sample), sample.frame, sample.picture.size
+        chosen = [
+            _with_boxes(s, [rescale(self.protocol.targets(p), frame, size) for p in s.phrases])
+            for s in (sentences[example - first] for example in examples)
+        ]
+        return View(sample.picture, chosen)
+
+    def questions(self) -> list[Question]:
+        """Every view that can be drawn, for filling the cache."""
+        by_image = groupby(range(len(self)), self.images.__getitem__)
+        views = [self.view(list(examples)) for _, examples in by_image]
+        views += [view.mirrored() for view in views] if self.mirror else []
+        return [(view.picture, view.sentences) for view in views]
+
+    def describe(self, example: int) -> str:
+        view = self.view([example])
+        return f"{view.picture.name} '{view.sentences[0].text}'"
+
+
+def example_sizes(data: Mixture, protocol: Protocol) -> tuple[np.ndarray, np.ndarray]:
+    """Each example's image, and how many phrases it has."""
+    if protocol.merged:  # Every phrase is an example, so no sample has to be read.
+        counts = [split.phrase_counts[index] for split, index in data.places]
+        return np.repeat(np.arange(len(data)), counts), np.ones(sum(counts), int)
+    sizes = [[len(s.phrases) for s in protocol.sentences(sample)] for sample in data]
+    images = np.repeat(np.arange(len(data)), [len(own) for own in sizes])
+    return images, np.array([size for own in sizes for size in own], int)
+
+
+def _with_boxes(sentence: Sentence, boxes: Sequence[Boxes]) -> Sentence:
+    phrases = zip(sentence.phrases, boxes, strict=True)
+    return Sentence(sentence.text, tuple(replace(p, boxes=b, namesakes=None) for p, b in phrases))

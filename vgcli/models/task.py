@@ -1,0 +1,101 @@
+"""What a trainable family brings to the one training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from torch import nn
+
+from vgcli.core.devices import Runtime
+from vgcli.core.grounder import Grounder
+from vgcli.core.processes import World
+from vgcli.data.mixture import Mixture
+from vgcli.evaluation.protocols import MERGED_BOX, Protocol
+from vgcli.models.examples import Examples
+
+Augment = Literal["none", "mirror", "full"]
+Width = Annotated[int, Field(ge=1, le=16384)]
+Layers = Annotated[int, Field(ge=1, le=64)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """A section of a recipe. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Parameters that learn alike. Those in no group stay frozen for good."""
+
+    parameters: Sequence[nn.Parameter]
+    pretrained: bool = False
+    """They learn at `train.pretrained_learning_rate`."""
+    backbone: bool = False
+    """They wait for `train.freeze_backbone_epochs`."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Roughly what training on one example takes, to size a pass and to warn of long runs."""
+
+    gflop: float = 0.0
+    gigabytes: float = 0.0
+
+
+class Task(ABC):
+    """A family's network, its examples and its grounder."""
+
+    settings_type: ClassVar[type[Settings]]
+    """The recipe's `model` section."""
+    protocol: ClassVar[Protocol] = MERGED_BOX
+    """What it trains for, and what validation scores by."""
+
+    network: nn.Module
+    """Called with a batch, it returns the sum of its phrases' losses."""
+
+    @abstractmethod
+    def __init__(self, settings: Any, assets: Path, runtime: Runtime) -> None:
+        """Build the network from nothing but the settings and the run's `assets` folder."""
+
+    @classmethod
+    def write_assets(cls, settings: Any, assets: Path, data: Mixture | None) -> None:  # noqa: B027
+        """Put into a new run whatever else it needs to load alone, such as a tokenizer."""
+
+    def load_pretrained(self) -> None:  # noqa: B027
+        """Give a new run's network the weights that it starts from."""
+
+    @abstractmethod
+    def examples(self, data: Mixture, augment: Augment) -> Examples: ...
+
+    @abstractmethod
+    def grounder(self) -> Grounder:
+        """Answers with the network as it stands."""
+
+    def parameter_groups(self) -> list[Group]:
+        return [Group(list(self.network.parameters()))]
+
+    def after_step(self, world: World) -> Mapping[str, float]:
+        """Update whatever doesn't learn by gradients. Returns figures for the log."""
+        return {}
+
+    def forget_step(self) -> None:  # noqa: B027
+        """This process had no examples in the step, so what it just saw must not count."""
+
+    @classmethod
+    def cost(cls, settings: Any) -> Cost:
+        return Cost()
+
+    @classmethod
+    def pretraining(cls, settings: Any) -> list[str]:
+        """The data sets that its pretrained parts have seen: `coco`, `visual-genome`."""
+        return []
+
+
+def parameters_outside(network: nn.Module, *parts: nn.Module | None) -> list[nn.Parameter]:
+    taken = {p for part in parts if part for p in part.parameters()}
+    return [parameter for parameter in network.parameters() if parameter not in taken]

@@ -1,0 +1,1 @@
+"""TransCP (Tang et al., TPAMI 2023). `network.py` is the paper's Figure 2."""

@@ -1,0 +1,70 @@
+"""Context disentangling (Section 3.3), for the visual branch and for the language branch."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from vgcli.models.transcp.settings import TransCPSettings
+from vgcli.models.transcp.transformer import Stage
+
+
+class VisualDisentangling(Stage):
+    """Eq. 3–5: stress the visual tokens that the words speak of.
+
+    V (n, cells, d) and W (n, tokens, d) give D (n, cells, d) and the coefficients E (n, cells).
+    """
+
+    def __init__(self, settings: TransCPSettings) -> None:
+        super().__init__()
+        width = settings.width
+        self.attention = nn.MultiheadAttention(
+            width, settings.heads, settings.dropout, batch_first=True
+        )
+        self.visual_proj = nn.Linear(width, width)
+        self.semantic_proj = nn.Linear(width, width)
+        self.alpha = nn.Parameter(torch.tensor([1.0]))
+        self.sigma = nn.Parameter(torch.tensor([0.5]))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, visual: Tensor, words: Tensor, real_words: Tensor) -> tuple[Tensor, Tensor]:
+        semantic, _ = self.attention(  # Eq. 3
+            visual, words, words, key_padding_mask=~real_words, need_weights=self.plain
+        )
+        similarity = F.cosine_similarity(
+            self.visual_proj(visual).float(), self.semantic_proj(semantic).float(), dim=-1
+        )
+        coefficients = self.alpha * torch.exp(
+            -((1 - similarity) ** 2) / (2 * self.sigma**2)
+        )  # Eq. 4
+        return self.norm(visual) * coefficients[..., None], coefficients  # Eq. 5
+
+
+class LanguageDisentangling(nn.Module):
+    """Eq. 6–8: weigh the words, and pool them into one vector.
+
+    B (n, tokens, 768) gives l (n, d) and the phrase weights (n, tokens).
+    """
+
+    def __init__(self, settings: TransCPSettings, bert_width: int) -> None:
+        super().__init__()
+        self.settings = settings
+        both_ways = 2 * settings.gru_width
+        self.gru = nn.GRU(bert_width, settings.gru_width, batch_first=True, bidirectional=True)
+        self.score = nn.Linear(both_ways, 1)
+        self.proj = nn.Linear(bert_width if settings.pool == "bert" else both_ways, settings.width)
+
+    def forward(self, states: Tensor, real_words: Tensor) -> tuple[Tensor, Tensor]:
+        adapted = self._read(states, real_words)  # Eq. 6
+        scores = self.score(adapted)[..., 0].float()
+        weights = scores.masked_fill(~real_words, -torch.inf).softmax(dim=-1)  # Eq. 7
+        pooled = states if self.settings.pool == "bert" else adapted
+        return self.proj((pooled * weights[..., None]).sum(dim=1)), weights  # Eq. 8
+
+    def _read(self, states: Tensor, real_words: Tensor) -> Tensor:
+        if self.settings.gru_reads_padding:
+            return self.gru(states)[0]
+        lengths = real_words.sum(dim=1).cpu()
+        packed = pack_padded_sequence(states, lengths, batch_first=True, enforce_sorted=False)
+        read = self.gru(packed)[0]
+        return pad_packed_sequence(read, batch_first=True, total_length=states.shape[1])[0]

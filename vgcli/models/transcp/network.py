@@ -1,0 +1,140 @@
+"""TransCP, as its paper's Figure 2 draws it."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from vgcli.features.bert import PAD, bert_states
+from vgcli.models.transcp.canvas import real_cells
+from vgcli.models.transcp.disentangling import LanguageDisentangling, VisualDisentangling
+from vgcli.models.transcp.prototypes import PrototypeInheriting
+from vgcli.models.transcp.regression import Regression, box_loss
+from vgcli.models.transcp.settings import TransCPSettings
+from vgcli.models.transcp.transformer import Cells, Stage, sine_positions
+from vgcli.models.transcp.visual_encoder import VisualEncoder
+
+
+class Batch(NamedTuple):
+    images: Tensor  # Canvases as bytes, or V where the encoders are frozen.
+    filled: Tensor  # (images, 4): where each picture lies on its canvas.
+    image_of: Tensor  # (n,): the image of each expression.
+    ids: Tensor  # (n, tokens)
+    states: Tensor | None  # B, where the encoders are frozen.
+    targets: Tensor  # (n, 4): xyxy as shares of the canvas.
+    seeds: Tensor  # (n,)
+
+
+class Trace(NamedTuple):
+    """The box, and what each stage gave on the way. A stage that is switched off gives None."""
+
+    cxcywh: Tensor
+    cells: Cells
+    language: Tensor | None
+    phrase_weights: Tensor | None
+    coefficients: Tensor | None
+    prototype_ids: Tensor | None
+    inherited: Tensor
+    fused: Tensor
+
+
+class TransCP(nn.Module):
+    def __init__(self, settings: TransCPSettings, bert: Any) -> None:
+        super().__init__()
+        self.visual = VisualEncoder(settings)
+        self.bert = bert
+        self.head = Head(settings, self.visual.width, bert.config.hidden_size)
+
+    def forward(self, batch: Batch) -> Tensor:
+        if batch.states is None:
+            visual = self.visual(batch.images, batch.filled)  # Eq. 1
+            states = bert_states(self.bert, batch.ids)  # Eq. 2
+        else:
+            visual, states = batch.images.float(), batch.states.float()
+        visual, filled = visual.index_select(0, batch.image_of), batch.filled[batch.image_of]
+        trace = self.head(visual, filled, states, batch.ids != PAD, batch.seeds)
+        return box_loss(trace.cxcywh, batch.targets)
+
+    def use_plain_path(self, plain: bool = True) -> None:
+        """Take no shortcuts, as the authors' code takes none."""
+        for module in self.modules():
+            if isinstance(module, Stage):
+                module.plain = plain
+
+
+class Head(Stage):
+    """All that follows the two encoders: V and B give a box."""
+
+    def __init__(self, settings: TransCPSettings, visual_width: int, bert_width: int) -> None:
+        super().__init__()
+        self.settings = settings
+        width, hadamard = settings.width, settings.hadamard_fusion
+        self.narrow = nn.Linear(visual_width, width) if visual_width != width else nn.Identity()
+        weighs_words = settings.language_disentangling
+        needs_words = settings.visual_disentangling or not (hadamard and weighs_words)
+        self.word_proj = nn.Linear(bert_width, width) if needs_words else None
+        self.language = LanguageDisentangling(settings, bert_width) if weighs_words else None
+        self.disentangling = (
+            VisualDisentangling(settings) if settings.visual_disentangling else None
+        )
+        self.prototypes = PrototypeInheriting(settings) if settings.prototypes else None
+        text_places = 0 if hadamard else settings.max_tokens + weighs_words
+        self.regression = Regression(settings, settings.cells**2 + text_places)
+        self._initialise()
+
+    def forward(
+        self,
+        visual: Tensor,
+        filled: Tensor,
+        states: Tensor,
+        real_words: Tensor,
+        seeds: Tensor | None = None,
+    ) -> Trace:
+        # Runs are cut across all the cells, so they need the masked ones too.
+        keep_all = self.plain or self.settings.quantise == "runs"
+        cells = Cells.of(real_cells(filled, self.settings), keep_all)
+        tokens = self.narrow(cells.take(visual))
+        words = self.word_proj(states) if self.word_proj else states
+
+        language = phrase_weights = coefficients = prototype_ids = None
+        if self.language:
+            language, phrase_weights = self.language(states, real_words)  # Eq. 6–8
+        if self.disentangling:
+            tokens, coefficients = self.disentangling(tokens, words, real_words)  # Eq. 3–5
+        if self.prototypes:
+            tokens, prototype_ids = self.prototypes(tokens, cells.real, seeds)  # Eq. 9–12
+
+        if self.settings.hadamard_fusion:
+            summary = words[:, 0] if language is None else language
+            fused = tokens.tanh() * summary.tanh()[:, None]  # Eq. 13
+            box = self.regression(fused, cells.index, cells.real)  # Eq. 14–15
+        else:
+            fused, places, real = _side_by_side(tokens, cells, words, real_words, language)
+            box = self.regression(fused, places, real)
+        return Trace(
+            box, cells, language, phrase_weights, coefficients, prototype_ids, tokens, fused
+        )
+
+    def _initialise(self) -> None:
+        for parameter in self.parameters():
+            if parameter.dim() > 1:
+                nn.init.xavier_uniform_(parameter)
+        if self.settings.position_tokens:
+            side = self.settings.cells
+            sines = sine_positions(torch.ones(1, side, side, dtype=torch.bool), self.settings.width)
+            self.regression.positions.weight.data[1 : 1 + side**2] = sines[0] / 2
+
+
+def _side_by_side(
+    tokens: Tensor, cells: Cells, words: Tensor, real_words: Tensor, language: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """TransVG's fusion: the words follow the visual tokens, after l where there is one."""
+    if language is not None:
+        words = torch.cat([language[:, None], words], dim=1)
+        real_words = nn.functional.pad(real_words, (1, 0), value=True)
+    places = cells.total + torch.arange(words.shape[1], device=words.device).expand_as(real_words)
+    return (
+        torch.cat([tokens, words], dim=1),
+        torch.cat([cells.index, places], dim=1),
+        torch.cat([cells.real, real_words], dim=1),
+    )

@@ -1,0 +1,51 @@
+"""Bounding box regression (Section 3.5), and the loss (Section 3.6)."""
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import MLP, box_convert, generalized_box_iou_loss
+
+from vgcli.core.devices import float32
+from vgcli.models.transcp.settings import TransCPSettings
+from vgcli.models.transcp.transformer import EncoderLayer, Stage, padding_mask
+
+L1_WEIGHT, GIOU_WEIGHT = 5, 2
+
+
+class Regression(Stage):
+    """Eq. 14–15: [REG] reads the fused tokens, and an MLP turns it into a box.
+
+    Tokens (n, length, d) give centre x, centre y, width and height as shares of the canvas.
+    """
+
+    def __init__(self, settings: TransCPSettings, places: int) -> None:
+        super().__init__()
+        width = settings.width
+        self.reg_token = nn.Embedding(1, width)
+        self.positions = nn.Embedding(1 + places, width)
+        self.position_tokens = settings.position_tokens
+        self.layers = nn.ModuleList(
+            EncoderLayer(width, settings.heads, settings.inner_width, dropout=0)
+            for _ in range(settings.regression_layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.mlp = MLP(width, [width, width, 4])
+
+    def forward(self, tokens: Tensor, places: Tensor, real: Tensor) -> Tensor:
+        tokens = torch.cat([self.reg_token.weight.expand(len(tokens), 1, -1), tokens], dim=1)
+        positions = self.positions(nn.functional.pad(places + 1, (1, 0)))
+        masked = padding_mask(nn.functional.pad(real, (1, 0), value=True))
+        if self.position_tokens:
+            tokens = tokens + positions
+        for layer in self.layers:
+            # Nothing reads the last layer's other tokens.
+            only_reg = layer is self.layers[-1] and not self.plain
+            tokens = layer(tokens, positions, masked, queries=1 if only_reg else None)  # Eq. 14
+        with float32(tokens):
+            return self.mlp(self.norm(tokens[:, 0].float())).sigmoid()  # Eq. 15
+
+
+def box_loss(cxcywh: Tensor, target_xyxy: Tensor) -> Tensor:
+    """Eq. 16, summed over the boxes."""
+    l1 = (cxcywh - box_convert(target_xyxy, "xyxy", "cxcywh")).abs().sum()
+    giou = generalized_box_iou_loss(box_convert(cxcywh, "cxcywh", "xyxy"), target_xyxy, "sum")
+    return L1_WEIGHT * l1 + GIOU_WEIGHT * giou

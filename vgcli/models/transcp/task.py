@@ -1,0 +1,89 @@
+"""TransCP for the training loop."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from vgcli.core.devices import Runtime
+from vgcli.core.errors import UsageError
+from vgcli.core.processes import World
+from vgcli.core.weights import assign_weights
+from vgcli.data.mixture import Mixture
+from vgcli.features.bert import FrozenBert, empty_bert, pretrained_bert, write_bert_assets
+from vgcli.models.task import Augment, Cost, Group, Task, parameters_outside
+from vgcli.models.transcp.checkpoints import LEAK_FREE, detr_weights
+from vgcli.models.transcp.encoders import FrozenDetr
+from vgcli.models.transcp.examples import Expressions
+from vgcli.models.transcp.grounder import FrozenTransCPGrounder, TransCPGrounder
+from vgcli.models.transcp.network import TransCP
+from vgcli.models.transcp.settings import TransCPSettings
+from vgcli.models.transcp.text import Reader
+
+
+class TransCPTask(Task):
+    settings_type = TransCPSettings
+    network: TransCP
+
+    def __init__(self, settings: TransCPSettings, assets: Path, runtime: Runtime) -> None:
+        self.settings, self.runtime = settings, runtime
+        self.reader = Reader(assets, settings)
+        self.network = TransCP(settings, empty_bert(assets, settings.dropout))
+        self.detr = FrozenDetr(self.network.visual, runtime)
+        self.bert = FrozenBert(self.network.bert, runtime)
+
+    @classmethod
+    def write_assets(cls, settings: TransCPSettings, assets: Path, data: Mixture | None) -> None:
+        write_bert_assets(settings.bert, assets)
+
+    def load_pretrained(self) -> None:
+        settings = self.settings
+        if settings.detr:
+            weights = detr_weights(settings.detr, settings.encoder_layers)
+            assign_weights(self.network.visual, weights, settings.detr)
+        assign_weights(self.network.bert, pretrained_bert(settings.bert), settings.bert)
+
+    def examples(self, data: Mixture, augment: Augment) -> Expressions:
+        examples = Expressions(data, self.settings, self.reader, augment)
+        if self.settings.freeze_encoders:
+            if augment == "full":
+                raise UsageError("Frozen encoders can't see crops. Set train.augment=mirror.")
+            self.grounder().precompute(examples.questions())
+            examples.image_cache, examples.text_cache = self.detr.cache, self.bert.cache
+        return examples
+
+    def grounder(self) -> TransCPGrounder:
+        parts = (self.network, self.reader, self.runtime)
+        if self.settings.freeze_encoders:
+            return FrozenTransCPGrounder(*parts, self.detr, self.bert)
+        return TransCPGrounder(*parts)
+
+    def parameter_groups(self) -> list[Group]:
+        visual, head = self.network.visual, self.network.head
+        left_random = None if self.settings.train_language_vector else head.language
+        groups = [Group(parameters_outside(head, left_random))]
+        if not self.settings.freeze_encoders:
+            from_detr = self.settings.detr is not None
+            groups += [
+                Group(visual.backbone.learning_parameters(), from_detr, backbone=True),
+                Group(parameters_outside(visual, visual.backbone), from_detr),
+                Group(list(self.network.bert.parameters()), pretrained=True),
+            ]
+        return groups
+
+    def after_step(self, world: World) -> Mapping[str, float]:
+        prototypes = self.network.head.prototypes
+        return {"prototypes_in_use": prototypes.bank.update(world)} if prototypes else {}
+
+    def forget_step(self) -> None:
+        if prototypes := self.network.head.prototypes:
+            prototypes.bank.forget()
+
+    @classmethod
+    def cost(cls, settings: TransCPSettings) -> Cost:
+        if settings.freeze_encoders or settings.backbone == "tiny":
+            return Cost()
+        share = (settings.canvas / 640) ** 2
+        return Cost(gflop=3 * 88.8 * share, gigabytes=0.8 * share)
+
+    @classmethod
+    def pretraining(cls, settings: TransCPSettings) -> list[str]:
+        return ["coco"] if settings.detr and not LEAK_FREE.search(settings.detr) else []

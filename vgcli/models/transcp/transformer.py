@@ -1,0 +1,101 @@
+"""The transformer encoder of Eq. 1 and Eq. 14, and the shortcuts that can be turned off."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Value = TypeVar("Value")
+
+
+class Stage(nn.Module):
+    """A module with a fast path, and the plain one that it is tested against."""
+
+    plain = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._derived: dict[Any, Any] = {}
+
+    def train(self, mode: bool = True) -> Self:
+        self._derived.clear()
+        return super().train(mode)
+
+    def derived(self, key: Any, compute: Callable[[], Value]) -> Value:
+        """Something that follows from the weights, kept until the next `train()` or `eval()`."""
+        if self.training or torch.is_grad_enabled():
+            return compute()
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
+
+
+class Cells(NamedTuple):
+    """The cells of a grid that are computed. Masked ones sway nothing, so most are left out."""
+
+    index: Tensor  # (n, kept)
+    real: Tensor  # (n, kept)
+    total: int
+
+    @classmethod
+    def of(cls, real: Tensor, keep_all: bool) -> "Cells":
+        total = real.shape[1]
+        if keep_all:
+            return cls(torch.arange(total, device=real.device).expand_as(real), real, total)
+        index = (~real).byte().argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
+        return cls(index, real.gather(1, index), total)
+
+    def take(self, grid: Tensor) -> Tensor:
+        """(n, total, width) to (n, kept, width)."""
+        return grid.gather(1, self.index[..., None].expand(-1, -1, grid.shape[-1]))
+
+    def spread(self, kept: Tensor) -> Tensor:
+        """(n, kept, width) back to (n, total, width), with zeros in the masked cells."""
+        grid = kept.new_zeros(len(kept), self.total, kept.shape[-1])
+        return grid.scatter(1, self.index[..., None].expand_as(kept), kept * self.real[..., None])
+
+
+class EncoderLayer(Stage):
+    """DETR's post-norm layer. Positions are added to queries and keys, and not to values."""
+
+    def __init__(self, width: int, heads: int, inner_width: int, dropout: float) -> None:
+        super().__init__()
+        self.self_attn = nn.MultiheadAttention(width, heads, dropout, batch_first=True)
+        self.linear1 = nn.Linear(width, inner_width)
+        self.linear2 = nn.Linear(inner_width, width)
+        self.norm1 = nn.LayerNorm(width)
+        self.norm2 = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(
+        self, tokens: Tensor, positions: Tensor, masked: Tensor | None, queries: int | None = None
+    ) -> Tensor:
+        """With `queries`, only that many of the first tokens are carried on."""
+        keys, values = tokens + positions, tokens
+        attended, _ = self.self_attn(
+            keys[:, :queries], keys, values, key_padding_mask=masked, need_weights=self.plain
+        )
+        tokens = self.norm1(tokens[:, :queries] + self.dropout(attended))
+        inner = self.dropout(F.relu(self.linear1(tokens), inplace=not self.plain))
+        return self.norm2(tokens + self.dropout(self.linear2(inner)))
+
+
+def padding_mask(real: Tensor) -> Tensor | None:
+    """None where nothing is masked, which lets attention take its fastest kernel."""
+    return None if real.all() else ~real
+
+
+def sine_positions(real: Tensor, width: int) -> Tensor:
+    """DETR's positions, for y and then for x: (n, rows, columns) to (n, rows·columns, width)."""
+    steps = torch.arange(width // 4, device=real.device)
+    wavelengths = 10_000 ** (4 * steps / width)
+    halves = []
+    for axis in (1, 2):
+        counted = real.cumsum(axis, dtype=torch.float32)
+        angles = counted / (counted.amax(axis, keepdim=True) + 1e-6) * 2 * math.pi
+        phases = angles[..., None] / wavelengths
+        halves.append(torch.stack([phases.sin(), phases.cos()], dim=-1).flatten(-2))
+    return torch.cat(halves, dim=-1).flatten(1, 2)

@@ -1,0 +1,55 @@
+"""The visual branch of the two-branch encoder (Section 3.2)."""
+
+from torch import Tensor, nn
+
+from vgcli.models.transcp.backbone import ResNetBackbone, TinyBackbone
+from vgcli.models.transcp.canvas import inside, real_cells
+from vgcli.models.transcp.settings import TransCPSettings
+from vgcli.models.transcp.transformer import (
+    Cells,
+    EncoderLayer,
+    Stage,
+    padding_mask,
+    sine_positions,
+)
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+DETR_SHAPE = (256, 8, 2048)  # Width, heads and inner width.
+
+
+class VisualEncoder(Stage):
+    """Eq. 1: V = DETR's encoder over a ResNet's grid.
+
+    Canvases (n, side, side, 3) as bytes, and where the pictures lie on them (n, 4), give
+    V (n, cells², width), in row order.
+    """
+
+    def __init__(self, settings: TransCPSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        tiny = settings.backbone == "tiny"
+        shape = (settings.width, settings.heads, settings.inner_width) if tiny else DETR_SHAPE
+        self.width = shape[0]
+        self.backbone = TinyBackbone() if tiny else ResNetBackbone(settings.backbone)
+        self.input_proj = nn.Conv2d(self.backbone.width, self.width, 1)
+        self.layers = nn.ModuleList(
+            EncoderLayer(*shape, settings.dropout) for _ in range(settings.encoder_layers)
+        )
+
+    def forward(self, canvases: Tensor, filled: Tensor) -> Tensor:
+        grid = self.input_proj(self.backbone(self._normalised(canvases, filled)))
+        real = real_cells(filled, self.settings)
+        cells = Cells.of(real, keep_all=self.plain)
+        positions = cells.take(sine_positions(real.view_as(grid[:, 0]), self.width))
+        tokens, masked = cells.take(grid.flatten(2).mT), padding_mask(cells.real)
+        for layer in self.layers:
+            tokens = layer(tokens, positions, masked)
+        return cells.spread(tokens)
+
+    def _normalised(self, canvases: Tensor, filled: Tensor) -> Tensor:
+        pixels = canvases.float() / 255
+        pixels = (pixels - pixels.new_tensor(IMAGENET_MEAN)) / pixels.new_tensor(IMAGENET_DEVIATION)
+        pixels *= inside(filled, self.settings.canvas)[..., None]
+        channels_last = pixels.permute(0, 3, 1, 2)
+        return channels_last.contiguous() if self.plain else channels_last

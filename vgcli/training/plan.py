@@ -1,0 +1,97 @@
+"""What a training will do on this machine, worked out before it begins."""
+
+import math
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from vgcli.core.devices import Runtime
+from vgcli.core.errors import VgError
+from vgcli.core.processes import World
+from vgcli.core.reporting import duration, log
+from vgcli.data.mixture import Mixture
+from vgcli.data.store import open_store
+from vgcli.models.examples import example_sizes
+from vgcli.models.registry import task_type
+from vgcli.training.schedule import Division, Schedule
+from vgcli.training.settings import Recipe
+
+CPU_GIGABYTES = 6  # For activations. Larger passes are no faster on a CPU.
+ATTAINED_SHARE = 0.5  # Of the speed of one large matrix product.
+TWO_DAYS = 2 * 86400
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe[Any]
+    runtime: Runtime
+    data: Mixture
+    schedule: Schedule
+    division: Division
+
+    @classmethod
+    def make(cls, recipe: Recipe[Any], runtime: Runtime) -> "Plan":
+        settings, kind = recipe.train, task_type(recipe.family)
+        stores = [open_store(name) for name in recipe.data]
+        drop = settings.drop_evaluation_images and len(stores) > 1
+        data = Mixture(stores, drop_evaluation_images=drop)
+        images, _ = example_sizes(data, kind.protocol)
+        if not len(images):
+            dropped = f" {data.dropped:,} images lie in evaluation splits." if data.dropped else ""
+            raise VgError(f"{', '.join(recipe.data)} has nothing to train on.{dropped}")
+        size = kind.cost(recipe.model).gigabytes
+        fits = max(1, math.floor(_gigabytes(runtime) / size)) if size else settings.batch_size
+        division = Division(
+            settings.batch_size, World.current(), settings.device_batch_size or fits
+        )
+        return cls(recipe, runtime, data, Schedule(settings, recipe.seed, images), division)
+
+    @property
+    def workers(self) -> int:
+        """By default none on a CPU, whose cores the network needs."""
+        if self.recipe.train.workers is not None:
+            return self.recipe.train.workers
+        here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return 0 if self.runtime.device.type == "cpu" else min(12, (os.cpu_count() or 1) // here)
+
+    def announce(self) -> None:
+        schedule, data = self.schedule, self.data
+        log.info(
+            f"Training on {' + '.join(store.name for store in data.stores)}: "
+            f"{len(schedule.images):,} examples of {len(data):,} images, {schedule.steps:,} steps, "
+            f"on {self.runtime}.\nBatch: {self.division}."
+        )
+        if data.dropped:
+            log.info(f"Dropped {data.dropped:,} training images that lie in an evaluation split.")
+        if not data.validation:
+            log.warning("There is no val split, so the last state counts as the best.")
+        if gflop := task_type(self.recipe.family).cost(self.recipe.model).gflop:
+            work = gflop * len(schedule.images) * self.recipe.train.epochs
+            seconds = work / (_gflop_per_second(self.runtime) * self.division.world.size)
+            if seconds > TWO_DAYS:
+                log.warning(
+                    f"All {self.recipe.train.epochs} epochs would take roughly {duration(seconds)} "
+                    "on this hardware. The recipe transcp-small is sized for a laptop."
+                )
+
+
+def _gigabytes(runtime: Runtime) -> float:
+    """Room for activations. It goes by all the memory, not by what is free, so that it repeats."""
+    if runtime.device.type != "cuda":
+        return CPU_GIGABYTES
+    total = torch.cuda.get_device_properties(runtime.device).total_memory / 1e9
+    return (0.8 * total - 3) * (1 if runtime.precision == "fp32" else 1.6)
+
+
+def _gflop_per_second(runtime: Runtime) -> float:
+    side = 768 if runtime.device.type == "cpu" else 8192
+    matrix, seconds = torch.ones(side, side, device=runtime.device), []
+    with runtime.inference():
+        for _ in range(3):
+            began = time.perf_counter()
+            (matrix @ matrix)[0, 0].item()
+            seconds.append(time.perf_counter() - began)
+    return ATTAINED_SHARE * 2 * side**3 / min(seconds) / 1e9

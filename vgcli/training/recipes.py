@@ -1,0 +1,75 @@
+"""From a recipe's name and the command's options to checked settings."""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+from vgcli.core.errors import UsageError, VgError, unknown
+from vgcli.core.reporting import log
+from vgcli.core.yaml_files import validated
+from vgcli.data.store import open_store
+from vgcli.models.registry import task_type
+from vgcli.runs.run import Run
+from vgcli.training.recipe_files import (
+    Tree,
+    flattened,
+    merged,
+    parse_override,
+    read_layers,
+    recipe_path,
+)
+from vgcli.training.settings import MACHINE_KEYS, Recipe
+
+
+def resolve(name: str, data: Sequence[str] = (), overrides: Sequence[str] = ()) -> Recipe[Any]:
+    layers = read_layers(recipe_path(name))
+    changes: Tree = reduce(merged, map(parse_override, overrides), {})
+    changes |= {"data": list(dict.fromkeys(data))} if data else {}
+    # Mistakes in the recipe are reported first, before any about its data.
+    recipe = checked(merged(flattened(layers), changes), name)
+    tree = flattened(layers, open_store(recipe.data[0]).benchmark)
+    if recipe.init:
+        tree = merged(tree, {"model": _model_of(Run.find(recipe.init), recipe)})
+    return checked(merged(tree, changes), name)
+
+
+def checked(tree: Tree, name: str) -> Recipe[Any]:
+    if "family" not in tree:
+        for key in sorted(tree.keys() - Recipe.model_fields.keys(), key=str):
+            raise unknown("recipe key", str(key), ["extends", *Recipe.model_fields])
+        raise UsageError(f"Recipe {name} needs `family`, or `extends` with another recipe's name.")
+    kind = Recipe[task_type(str(tree["family"])).settings_type]  # type: ignore[misc]
+    return validated(kind, tree | {"model": tree.get("model") or {}}, f"Recipe {name}")
+
+
+def check_unchanged(run: Run, recipe: Recipe[Any]) -> None:
+    """A run is only resumed as it began."""
+    before = checked(run.recipe, str(run.path))
+    if changes := _differences(before.model_dump(), recipe.model_dump()):
+        raise VgError(f"{run.path} began with other settings: {'; '.join(changes)}.")
+
+
+def _model_of(run: Run, recipe: Recipe[Any]) -> Tree:
+    """Weights mean something only in the network that they were trained in."""
+    if run.about.family != recipe.family:
+        raise UsageError(f"{run.path} is a {run.about.family} model, not a {recipe.family} one.")
+    model = run.recipe["model"]
+    if changes := _differences(recipe.model.model_dump(), model, "model."):
+        log.info(f"The model's settings come from {run.path}: {'; '.join(changes)}.")
+    return model
+
+
+def _differences(before: Tree, after: Tree, prefix: str = "") -> list[str]:
+    old, new = dict(_leaves(before, prefix)), dict(_leaves(after, prefix))
+    # Data is compared by its content, elsewhere: it may have another name on another machine.
+    free = {"data", *(f"train.{key}" for key in MACHINE_KEYS)}
+    changed = [key for key in new if key not in free and old.get(key) != new[key]]
+    return [f"{key} was {old.get(key)} and is now {new[key]}" for key in changed]
+
+
+def _leaves(tree: Tree, prefix: str) -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

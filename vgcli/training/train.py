@@ -1,0 +1,90 @@
+"""`vgcli train`: a new run and a resumed one take the same road, from the run's saved state."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import Any
+
+from vgcli.core.devices import Runtime
+from vgcli.core.errors import VgError
+from vgcli.core.reporting import log
+from vgcli.core.weights import read_metadata, read_weights
+from vgcli.models.loading import empty_task, restore
+from vgcli.runs.run import RUNS, Result, Run
+from vgcli.training.learner import Learner
+from vgcli.training.loader import batches
+from vgcli.training.loop import Loop, Progress
+from vgcli.training.plan import Plan
+from vgcli.training.recipes import check_unchanged, resolve
+from vgcli.training.start import start_run, trained_on
+from vgcli.training.validation import Validation
+
+
+def train(
+    recipe_name: str,
+    runtime: Runtime,
+    *,
+    data: Sequence[str] = (),
+    overrides: Sequence[str] = (),
+    out: Path | None = None,
+    resume: bool = False,
+    dry_run: bool = False,
+) -> dict[str, Any]:
+    plan = Plan.make(resolve(recipe_name, data, overrides), runtime)
+    name, world = Path(recipe_name).stem, plan.division.world
+    run = Run(out or RUNS / "-".join([name, *(store.name for store in plan.data.stores)]))
+    if dry_run:
+        plan.announce()
+        result = Result(steps=plan.schedule.steps, best_accuracy=None, last_loss=None)
+        return {"run": str(run.path), **result.model_dump(), "recipe": plan.recipe.model_dump()}
+    with run.claimed(resume=resume) if world.is_main else nullcontext():
+        is_new = world.gather(not run.exists)[0]
+        if not is_new:
+            _check_resumable(run, plan)
+        if is_new or not run.about.result:
+            plan.announce()
+        if is_new and world.is_main:
+            start_run(run, plan, name)
+        world.wait()
+        result = run.about.result or _carry_on(run, plan, is_new)
+        if world.is_main and not run.about.result:
+            run.finish(result)
+    return {"run": str(run.path), **result.model_dump()}
+
+
+def _carry_on(run: Run, plan: Plan, is_new: bool) -> Result:
+    recipe, runtime, world = plan.recipe, plan.runtime, plan.division.world
+    saved = read_weights(run.last)
+    progress = Progress.model_validate_json(read_metadata(run.last)["progress"])
+    task = empty_task(recipe.family, recipe.model, run, runtime)
+    restore(task.network, run, saved)
+    task.network.to(runtime.device)
+    try:
+        examples = task.examples(plan.data, recipe.train.augment)
+        validation = Validation(task, plan.data.validation, world)
+    except VgError:
+        if is_new and world.is_main:
+            shutil.rmtree(run.path)  # It could never start, and would only be in the way.
+        raise
+    learner = Learner(task, examples, plan.schedule, plan.division, runtime)
+    learner.restore(saved)
+    del saved
+    if world.is_main:
+        run.rewind_metrics(progress.step, progress.validated_step)
+    if progress.step:
+        log.info(f"Resuming at step {progress.step:,}.")
+    pin = runtime.device.type == "cuda"
+    stream = batches(examples, plan.schedule, plan.division, progress.step, plan.workers, pin)
+    with closing(stream):
+        return Loop(run, learner, validation, progress).train(stream)
+
+
+def _check_resumable(run: Run, plan: Plan) -> None:
+    if run.about.imported:
+        raise VgError(f"{run.path} was imported. To train on from it, use --set init={run.path}.")
+    before, now = run.about.data, trained_on(plan)
+    if [data.fingerprint for data in before] != [data.fingerprint for data in now]:
+        was, is_now = (" + ".join(f"{d.name} ({d.fingerprint})" for d in x) for x in (before, now))
+        raise VgError(f"{run.path} began on other data: {was}, and now it is {is_now}.")
+    check_unchanged(run, plan.recipe)
