@@ -1,0 +1,1 @@
+"""An open-vocabulary detector proposes, and rules choose."""
