@@ -1,6 +1,7 @@
 import json
 import logging
 import os
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,3 +61,68 @@ def cli(monkeypatch, capsys):
         return outcome
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of an untrained BERT of width 32."""
+    from vgcli.data.scenes import WORDS
+    from vgcli.workflows.demo.blank_bert import write_blank_bert
+
+    more = ["a", "man", "another", "signs", "papers", "for", "dog", "and", "##s", ".", ","]
+    return write_blank_bert(tmp_path_factory.mktemp("bert"), [*WORDS, *more])
+
+
+@pytest.fixture(scope="session")
+def scene_files(tmp_path_factory):
+    """A folder of scenes such as val-0.png, 80×60, with shapes.jsonl and their store."""
+    from vgcli.data.prepare import prepare
+    from vgcli.data.scenes import write_rows, write_scenes
+
+    folder = tmp_path_factory.mktemp("scenes")
+    rows = write_scenes(folder, {"train": 9, "val": 3, "test": 3}, (80, 60), expressions=5)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VGCLI_HOME", str(folder))
+        prepare(write_rows(folder / "shapes.jsonl", rows))
+    return folder
+
+
+@pytest.fixture
+def scenes(scene_files, scratch):
+    """The data set "shapes": 9, 3 and 3 scenes in train, val and test, with 5 expressions each."""
+    shutil.copytree(scene_files / "datasets", scratch / "home/datasets", dirs_exist_ok=True)
+    return "shapes"
+
+
+@pytest.fixture(scope="session")
+def tiny_recipe(tiny_bert, tmp_path_factory):
+    """The file of a tiny TransCP recipe: two epochs of three steps on "shapes"."""
+    from vgcli.core.files import PACKAGE
+
+    recipe = {
+        "extends": str(PACKAGE / "workflows/demo/tiny.yaml"),
+        "data": "shapes",
+        "model": {"bert": str(tiny_bert), "canvas": 64, "encoder_layers": 1, "prototypes": 16},
+        "train": {"epochs": 2, "batch_size": 16, "group_by_image": False},
+    }
+    path = tmp_path_factory.mktemp("recipes") / "tiny.yaml"
+    path.write_text(json.dumps(recipe))
+    return path
+
+
+@pytest.fixture(scope="session")
+def trained_once(tiny_recipe, scene_files, tmp_path_factory):
+    from vgcli.core.devices import Runtime
+    from vgcli.training.train import train
+
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VGCLI_HOME", str(scene_files))
+        train(str(tiny_recipe), Runtime.choose("cpu", "fp32"), out=out)
+    return out
+
+
+@pytest.fixture
+def tiny_run(trained_once, scenes, scratch):
+    """The folder runs/tiny-shapes: a finished run of the tiny recipe."""
+    return Path(shutil.copytree(trained_once, scratch / "runs/tiny-shapes"))

@@ -60,7 +60,6 @@ def command(
     else:
         best = result["best_accuracy"]
         accuracy = "" if best is None else f", best val accuracy {best:.1f}%"
-        say(
-            f"{result['run']}: {result['steps']:,} steps, last loss {result['last_loss']:.3f}{accuracy}"
-        )
+        loss = f"last loss {result['last_loss']:.3f}"
+        say(f"{result['run']}: {result['steps']:,} steps, {loss}{accuracy}")
         say(f"Next: vgcli eval --model {shlex.quote(result['run'])}")

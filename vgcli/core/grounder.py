@@ -63,7 +63,7 @@ class Grounder(ABC):
     batch_size = 8
     """Images at a time."""
 
-    def precompute(self, questions: Sequence[Question]) -> None:  # noqa: B027
+    def precompute(self, questions: Sequence[Question]) -> None:
         """Fill the cache with what frozen encoders compute for a data set's questions."""
 
     def prepare(self, picture: Picture) -> Any:

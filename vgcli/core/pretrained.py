@@ -1,9 +1,12 @@
 """Pretrained models: a folder of the user's, or a Hugging Face id that is downloaded once."""
 
 import shutil
+import sys
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
+from tqdm import tqdm
 
 from vgcli.core.errors import VgError
 from vgcli.core.reporting import log
@@ -44,7 +47,8 @@ def _from_hub(name: str) -> Path:
         log.warning(f"Downloading {name}{size} from huggingface.co. Later uses work offline.")
         # The weights come last, so that having them means having everything.
         snapshot_download(name, allow_patterns=PATTERNS[:-1], ignore_patterns="*/*")
-        return Path(snapshot_download(name, allow_patterns=WEIGHTS))
+        bar: Any = tqdm if sys.stderr.isatty() else None
+        return Path(hf_hub_download(name, WEIGHTS, tqdm_class=bar)).parent
     except Exception as error:  # The hub's client raises its own, its HTTP library's and OSError.
         raise VgError(
             f"Cannot download {name} ({str(error).splitlines()[0]}). Check the name and the "

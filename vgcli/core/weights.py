@@ -30,15 +30,12 @@ def read_metadata(path: Path) -> dict[str, str]:
 
 
 def write_weights(path: Path, weights: Mapping[str, Tensor], **metadata: str) -> None:
+    plain = {key: value.detach().cpu().contiguous() for key, value in weights.items()}
     with published(path) as draft:
         try:
-            save_file(
-                {k: v.detach().cpu().contiguous() for k, v in weights.items()}, draft, metadata
-            )
+            save_file(plain, draft, metadata or None)
         except SafetensorError as error:
-            raise VgError(
-                f"Cannot write {path}: {error}. What was saved earlier is whole."
-            ) from error
+            raise VgError(f"Cannot write {path}: {error}. Earlier saves are whole.") from error
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

@@ -108,7 +108,7 @@ class FeatureCache:
 
 @lru_cache(maxsize=128)
 def _arrays(shard: Path, process: int) -> dict[str, h5py.Dataset]:
-    """A shard's arrays. Handles survive neither fork nor pickling, so each process opens its own."""
+    """A shard's arrays. Handles survive neither fork nor pickling, so they are per process."""
     return dict(h5py.File(shard, locking=False)["arrays"])
 
 

@@ -63,10 +63,10 @@ class Task(ABC):
         """Build the network from nothing but the settings and the run's `assets` folder."""
 
     @classmethod
-    def write_assets(cls, settings: Any, assets: Path, data: Mixture | None) -> None:  # noqa: B027
+    def write_assets(cls, settings: Any, assets: Path, data: Mixture | None) -> None:
         """Put into a new run whatever else it needs to load alone, such as a tokenizer."""
 
-    def load_pretrained(self) -> None:  # noqa: B027
+    def load_pretrained(self) -> None:
         """Give a new run's network the weights that it starts from."""
 
     @abstractmethod
@@ -83,7 +83,7 @@ class Task(ABC):
         """Update whatever doesn't learn by gradients. Returns figures for the log."""
         return {}
 
-    def forget_step(self) -> None:  # noqa: B027
+    def forget_step(self) -> None:
         """This process had no examples in the step, so what it just saw must not count."""
 
     @classmethod

@@ -33,7 +33,7 @@ class Learner:
         self.settings, self.world = schedule.settings, division.world
         self.groups = task.parameter_groups()
         self.parameters = [parameter for group in self.groups for parameter in group.parameters]
-        # DDP only ever syncs what learns when it wraps the network, so the backbone is frozen later.
+        # DDP only ever syncs what learns when it wraps the network, so freezing comes later.
         task.network.to(runtime.device).requires_grad_(False)
         for parameter in self.parameters:
             parameter.requires_grad_(True)

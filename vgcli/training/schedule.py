@@ -1,4 +1,4 @@
-"""Which examples each step takes, and at what rate. All of it follows from the seed and the step."""
+"""Which examples each step takes, and at what rate. It follows from the seed and the step."""
 
 import math
 from dataclasses import dataclass

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
-
 from vgcli.core.boxes import rescale
 from vgcli.core.processes import World
 from vgcli.core.reporting import progress
@@ -22,7 +20,7 @@ class Validation:
 
     def accuracy(self, interrupted: Callable[[], bool]) -> float | None:
         """A percentage, or None with nothing to score. Once `interrupted`, it means nothing."""
-        protocol, tally = self.task.protocol, torch.zeros(2, dtype=torch.float64)
+        protocol, hits = self.task.protocol, list[bool]()
         answers = self.task.grounder().answer(self.questions)
         asked = progress(self.questions, label="validating", unit="image")
         for (picture, sentences), frame, rankings in zip(asked, self.frames, answers, strict=True):
@@ -31,6 +29,6 @@ class Validation:
             phrases = [phrase for sentence in sentences for phrase in sentence.phrases]
             for phrase, ranking in zip(phrases, rankings, strict=True):
                 box = rescale(ranking.boxes[:1], picture.size, frame)
-                tally += torch.tensor([protocol.hits(protocol.overlaps(box, phrase)).any(), 1])
-        hits, count = torch.stack(self.world.gather(tally)).sum(dim=0).tolist()
-        return 100 * hits / count if count else None
+                hits.append(bool(protocol.hits(protocol.overlaps(box, phrase)).any()))
+        hits = [hit for part in self.world.gather(hits) for hit in part]
+        return 100 * sum(hits) / len(hits) if hits else None

@@ -1,0 +1,1 @@
+"""`vgcli demo`: the whole road on generated scenes, with nothing downloaded."""
