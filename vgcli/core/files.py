@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,12 +55,13 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def impostor(path: Path) -> str | None:
-    """What a file is, where it is one of the things that a failed download leaves."""
-    with path.open("rb") as file:
-        start = file.read(512).lstrip().lower()
-    if start.startswith(b"version https://git-lfs"):
+def impostor(file: Path | bytes) -> str | None:
+    """What a file, or the start of one, is where it is something that a failed download leaves."""
+    if isinstance(file, Path):
+        with file.open("rb") as stream:
+            file = stream.read(512)
+    if file.startswith(b"version https://git-lfs"):
         return "a Git LFS pointer"
-    if start.startswith((b"<!doctype html", b"<html", b"<head")):
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype html|!--|html|head|body|script)", file, re.I):
         return "a web page"
-    return None if start else "empty"
+    return None if file else "empty"

@@ -13,13 +13,12 @@ import httpx
 
 from vgcli import __version__
 from vgcli.core.errors import VgError, unknown
-from vgcli.core.files import file_digest, home
+from vgcli.core.files import file_digest, home, impostor
 from vgcli.core.images import SUFFIXES, decode
 from vgcli.core.parallel import prefetched
 from vgcli.core.reporting import log, progress
 from vgcli.data.disk import readable_size, require_space, sole_writer
 from vgcli.data.manifest import Download, load_manifest
-from vgcli.data.signatures import impostor
 
 PAUSES = (1.0, 2.0, 4.0)
 """Seconds before each new try at a mirror. A try that gets further starts the count again."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from vgcli.core.errors import VgError
-from vgcli.data.signatures import impostor
+from vgcli.core.files import impostor
 from vgcli.data.sources import Member
 
 

@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from vgcli.core.errors import UsageError, VgError, some
+from vgcli.core.files import impostor
 from vgcli.data.annotations import portable_path
 from vgcli.data.disk import readable_size, require_space
-from vgcli.data.signatures import impostor
 
 MAX_FILE_BYTES = 4 * 10**9
+MAX_LINE_LENGTH = 1_000_000
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2")
 ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
@@ -66,9 +67,13 @@ class Member:
         with self.open() as file:
             return file.read(size)
 
-    def text(self) -> str:
-        with self.open() as file:
-            return file.read().decode("utf-8-sig")
+    def lines(self) -> Iterator[str]:
+        with self.open() as file, io.TextIOWrapper(file, encoding="utf-8-sig") as text:
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH), ""), 1):
+                if len(line) == MAX_LINE_LENGTH:
+                    limit = f"{MAX_LINE_LENGTH:,} characters"
+                    raise VgError(f"{self.where}, line {number}: longer than the limit of {limit}.")
+                yield line
 
     def json(self) -> Any:
         try:
@@ -94,7 +99,8 @@ def list_files(path: Path, stack: ExitStack) -> list[Member]:
     if not path.exists():
         raise UsageError(f"{path} does not exist.")
     if kind := impostor(Member.of(path).read(512)):
-        raise VgError(f"{path} is {kind}, not the data that it should be.")
+        advice = "" if kind == "empty" else " Fetch the file itself."
+        raise VgError(f"{path} is {kind}.{advice}")
     if not is_archive(path.name):
         return [Member.of(path)]
     members = _zip_members if path.suffix.lower() == ".zip" else _tar_members

@@ -14,12 +14,11 @@ import numpy as np
 from PIL import Image
 
 from vgcli.core.errors import UsageError, VgError, check_format, unknown
-from vgcli.core.files import home
+from vgcli.core.files import home, impostor
 from vgcli.core.images import Picture, decode, digest
 from vgcli.core.records import Sample
 from vgcli.core.reporting import progress
 from vgcli.data.columns import Columns, content_fingerprint
-from vgcli.data.signatures import impostor
 
 FORMAT_VERSION = 1
 SUFFIX = ".h5"
@@ -71,7 +70,7 @@ class Store:
         with self._file() as file:
             check_format(path, int(file.attrs["vgcli_store_version"]), FORMAT_VERSION)
             header = json.loads(file.attrs["header"])
-            self._photos_start = file["photos"].id.get_offset()
+            self._photos_start = int(file["photos"].id.get_offset())
             self.fingerprint: str = header["fingerprint"]
             self.benchmark: str | None = header["benchmark"]
             self.own: bool = header["own"]
@@ -125,15 +124,15 @@ class Store:
     @contextmanager
     def _file(self) -> Iterator[h5py.File]:
         if not h5py.is_hdf5(self.path):
-            with self.path.open("rb") as other:
-                kind = impostor(other.read(512)) or "not an HDF5 file"
-            raise VgError(f"{self.path} is {kind}. `vgcli prepare` makes a store of annotations.")
+            if kind := impostor(self.path):
+                raise VgError(f"{self.path} is {kind}, not a store. Fetch the file itself.")
+            raise VgError(f"{self.path} is not a store. To make one of annotations: vgcli prepare")
         try:
             with h5py.File(self.path, locking=False) as file:
                 if "vgcli_store_version" not in file.attrs:
                     raise VgError(f"{self.path} is an HDF5 file, but not a store of vgcli's.")
                 yield file
-        except (OSError, KeyError, ValueError, RuntimeError) as error:
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
             raise self.damaged(error) from error
 
 

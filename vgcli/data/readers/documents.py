@@ -6,11 +6,19 @@ from itertools import chain
 from typing import Any
 
 from vgcli.core.errors import UsageError, VgError
-from vgcli.data import tables
 from vgcli.data.annotations import UNSPLIT, Annotations
 from vgcli.data.readers import coco, expressions, parquet, rows
 from vgcli.data.readers.request import Request, split_in_name
 from vgcli.data.sources import Member, listed
+from vgcli.data.tables import SUFFIXES, table_rows
+from vgcli.data.tables.header import Header
+from vgcli.data.tables.objects import (
+    document_objects,
+    is_json,
+    is_json_lines,
+    json_objects,
+    object_rows,
+)
 
 
 def read(files: Sequence[Member], request: Request) -> Annotations | None:
@@ -27,7 +35,7 @@ def read(files: Sequence[Member], request: Request) -> Annotations | None:
 
 def _choose(files: Sequence[Member]) -> list[Member]:
     """A folder's one document, or one per split. A Parquet split comes in shards."""
-    for endings in ("_expressions.json", ".parquet", tables.SUFFIXES):
+    for endings in ("_expressions.json", ".parquet", SUFFIXES):
         if found := [file for file in files if file.name.lower().endswith(endings)]:
             break
     splits = [split_in_name(file) for file in found]
@@ -41,11 +49,11 @@ def _add_file(file: Member, split: str, annotations: Annotations, request: Reque
     """`split` is for one's own rows that name none."""
     if file.read(4) == b"PAR1":
         _add_objects(file, parquet.parquet_objects(file), split, annotations, request)
-    elif not tables.is_json(file):
-        table = tables.table_rows(file, rows.REQUIRED, request.columns)
+    elif not is_json(file):
+        table = table_rows(file, rows.REQUIRED, request.columns)
         rows.add_rows(table, annotations, request, split)
-    elif tables.is_json_lines(file):
-        _add_objects(file, tables.json_objects(file), split, annotations, request)
+    elif is_json_lines(file):
+        _add_objects(file, json_objects(file), split, annotations, request)
     elif coco.is_coco(document := file.json()):
         if request.box_format not in (None, "xywh"):
             raise UsageError(f"{file.where} is COCO JSON, with xywh boxes. Leave out --box-format.")
@@ -58,9 +66,7 @@ def _add_file(file: Member, split: str, annotations: Annotations, request: Reque
         split = request.split_for(file)
         expressions.add_expressions(items, expressions.REF_REASONING, split, annotations)
     else:
-        _add_objects(
-            file, tables.document_objects(document, file.where), split, annotations, request
-        )
+        _add_objects(file, document_objects(document, file.where), split, annotations, request)
 
 
 def _add_objects(
@@ -93,5 +99,5 @@ def _add_objects(
             with annotations.reading(where):
                 parquet.add_lmms_lab(row, split, where, annotations)
     else:
-        table = tables.object_rows(objects, rows.REQUIRED, request.columns)
+        table = object_rows(objects, Header.of(rows.REQUIRED, request.columns))
         rows.add_rows(table, annotations, request, split)

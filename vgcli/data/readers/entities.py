@@ -33,7 +33,7 @@ def read(files: Sequence[Member], request: Request) -> Annotations | None:
         (split, number, file)
         for split, file in lists.items()
         if request.wants(split)
-        for number in dict.fromkeys(file.text().split())
+        for number in dict.fromkeys(filter(None, map(str.strip, file.lines())))
     ]
     annotations = Annotations("flickr30k")
     for split, number, listing in progress(listed, label="Reading", unit="image"):
@@ -49,7 +49,7 @@ def read(files: Sequence[Member], request: Request) -> Annotations | None:
             annotations.problems.append(f"{objects.where} is damaged ({error}).")
             continue
         entry = annotations.image(split, f"{number}.jpg", frame, objects.where)
-        for line in filter(str.strip, captions.text().splitlines()):
+        for line in filter(str.strip, captions.lines()):
             entry.add(_caption(line.strip(), chains, entry, annotations), captions.where)
     return annotations
 

@@ -1,0 +1,28 @@
+"""A row of a table, whatever kind of file it came from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    where: str
+    cells: dict[str, Any]
+    """Text is stripped, and a blank cell is "". JSON and xlsx also give numbers and lists."""
+    problem: str | None = None
+    decimal: str | None = None
+    """The table's decimal mark, where its first rows show it."""
+
+    @classmethod
+    def of(
+        cls, where: str, names: Sequence[str], values: Iterable[Any], decimal: str | None = None
+    ) -> "Row | None":
+        """None for a blank row."""
+        cells = dict.fromkeys(names, "") | dict(zip(names, map(clean, values), strict=False))
+        blank = all(cell == "" for cell in cells.values())
+        return None if blank else cls(where, cells, decimal=decimal)
+
+
+def clean(cell: Any) -> Any:
+    return cell.strip() if isinstance(cell, str) else "" if cell is None else cell
