@@ -1,3 +1,29 @@
-"""Visual grounding: find the thing in a picture that words refer to."""
+"""Visual grounding: find the thing in a picture that words refer to.
+
+The names in `__all__` are the public API. Everything else in the package may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+__all__ = ["Box", "Model", "Result", "VgError", "load"]
+
+if TYPE_CHECKING:
+    from vgcli.core.errors import VgError
+    from vgcli.core.results import Box, Result
+    from vgcli.workflows.api import Model, load
+else:
+    _HOMES = {
+        "Box": "core.results",
+        "Result": "core.results",
+        "VgError": "core.errors",
+        "Model": "workflows.api",
+        "load": "workflows.api",
+    }
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that `vgcli --help` doesn't wait for torch."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'vgcli' has no attribute {name!r}")
+        return getattr(import_module(f"vgcli.{_HOMES[name]}"), name)

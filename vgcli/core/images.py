@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vgcli.core.boxes import Size
-from vgcli.core.errors import VgError
+from vgcli.core.errors import UsageError, VgError
 
 MAX_PIXELS = 250_000_000
 SUFFIXES = frozenset(
@@ -59,6 +59,32 @@ def read_image(path: Path) -> Image.Image:
         return decode(path.read_bytes(), str(path))
     except OSError as error:
         raise VgError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def is_image_file(path: Path) -> bool:
+    """By its extension or by its content. It may yet be damaged."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    with suppress(OSError, ValueError, Image.DecompressionBombError):
+        Image.open(path, formats=["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF"]).close()
+        return True
+    return False
+
+
+def as_image(pixels: object) -> Image.Image:
+    """A PIL image, or an array with its channels last or first, as plain RGB."""
+    if isinstance(pixels, Image.Image):
+        return plain_rgb(pixels)
+    values = np.asarray(pixels)
+    if values.ndim == 3 and values.shape[-1] > 4:
+        values = np.moveaxis(values, 0, -1)
+    fits = values.ndim == 2 or (values.ndim == 3 and values.shape[-1] <= 4)
+    if not fits or not values.size or values.dtype.kind not in "buif":
+        raise UsageError(f"An array of {values.dtype} with shape {np.shape(values)} is no image.")
+    if not np.isfinite(values).all() or values.min() < 0:
+        raise UsageError("An image's values lie in 0..1 or 0..255. Undo its normalisation.")
+    channels = values[..., 0] if values.shape[2:] == (1,) else values
+    return plain_rgb(Image.fromarray(to_bytes(channels)))
 
 
 def decode(content: bytes, name: str, *, upright: bool = True) -> Image.Image:

@@ -113,9 +113,13 @@ class Run:
         return self._read("seen.json", Seen)
 
     @property
+    def finished(self) -> bool:
+        return self.about.imported or self.about.result is not None
+
+    @property
     def learned(self) -> Path:
         """The file of the weights to answer with: the best, or the last before any validation."""
-        return self.best if self.best.exists() or self.about.result else self.last
+        return self.best if self.best.exists() or self.finished else self.last
 
     @contextmanager
     def claimed(self, *, resume: bool = False) -> Iterator[None]:

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from vgcli.core.errors import UsageError
 from vgcli.core.files import published
+from vgcli.core.results import Result
 from vgcli.views.terminal import printable
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -38,13 +39,26 @@ def font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
 
 
-def draw_marks(image: Image.Image, marks: Sequence[Mark], side: int | None = None) -> Image.Image:
+def draw_results(image: Image.Image, results: Sequence[Result]) -> Image.Image:
+    """A colour per text. Its best box carries the text, and the others their rank."""
+    marks = []
+    for index, result in enumerate(results):
+        for rank, box in enumerate(result.boxes, start=1):
+            label = result.text if rank == 1 else f"#{rank}"
+            score = "" if box.score is None else f"  {box.score:.2f}"
+            marks.append(Mark(box.xyxy, label + score, colour(index), faint=rank > 1))
+    return draw_marks(image, sorted(marks, key=lambda mark: mark.faint))
+
+
+def draw_marks(
+    image: Image.Image, marks: Sequence[Mark], side: int | None = None, text_size: int | None = None
+) -> Image.Image:
     """A copy with the marks, whose long side is `side`. By default only tiny pictures grow."""
     scale = (side or max(SMALLEST_SIDE, *image.size)) / max(image.size)
     size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     canvas = image.resize(size, Image.Resampling.BICUBIC)
     draw = ImageDraw.Draw(canvas)
-    text_size = max(13, round(min(max(size) / 40, min(size) / 12)))
+    text_size = text_size or max(14, round(min(max(size) / 36, min(size) / 12)))
     line = max(2, round(text_size / 6))
     scaled = [[value * scale for value in mark.xyxy] for mark in marks]
     for mark, corners in reversed(list(zip(marks, scaled, strict=True))):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -72,7 +73,7 @@ def detr_weights(name: str, layers: int) -> Weights:
 
 def authors_weights(saved: Mapping[str, Tensor]) -> Weights:
     """The whole network's weights. What their model never uses is left behind."""
-    saved = {key.removeprefix("module."): value for key, value in saved.items()}
+    saved = {str(key).removeprefix("module."): value for key, value in saved.items()}
     # Their 1×1 convolutions are linear layers here.
     head = {k: v.flatten(1) if v.dim() == 4 else v for k, v in _renamed(saved, _HEAD).items()}
     if "prototypes.bank.counts" in head:
@@ -80,6 +81,23 @@ def authors_weights(saved: Mapping[str, Tensor]) -> Weights:
     bert = _renamed(saved, {r"bert\.(?!pooler|embeddings\.position_ids)": ""})
     parts = {"visual": _visual(saved), "bert": bert, "head": head}
     return {f"{part}.{k}": v for part, weights in parts.items() for k, v in weights.items()}
+
+
+def authors_settings(weights: Weights, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """What may differ from the published recipe, from `authors_weights` and the saved options."""
+
+    def count(layers: str) -> int:
+        return len({key.removeprefix(layers).split(".")[0] for key in weights if layers in key})
+
+    settings = {
+        "backbone": "resnet101" if count("visual.backbone.body.layer3.") > 6 else "resnet50",
+        "encoder_layers": count("visual.layers."),
+        "regression_layers": count("head.regression.layers."),
+    }
+    if (bank := weights.get("head.prototypes.bank.prototypes")) is not None and bank.dim():
+        settings["prototypes"] = len(bank)
+    named = {"canvas": arguments.get("img_size"), "max_tokens": arguments.get("max_query_len")}
+    return settings | {key: value for key, value in named.items() if value is not None}
 
 
 def _visual(saved: Mapping[str, Tensor]) -> Weights:

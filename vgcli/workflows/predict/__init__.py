@@ -1,0 +1,1 @@
+"""`vgcli predict`: from what was asked, through a model, to results and pictures."""
