@@ -1,6 +1,7 @@
 """The device and the precision that a network runs with."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from vgcli.core.errors import UsageError, unknown
 from vgcli.core.processes import World
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+ATTAINED_SHARE = 0.5  # Of the speed of one large matrix product.
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,17 @@ class Runtime:
     def inference(self) -> Iterator[None]:
         with torch.no_grad(), self.autocast():
             yield
+
+    def gflop_per_second(self) -> float:
+        """Roughly what a network gets out of this device, for forecasts."""
+        side = 768 if self.device.type == "cpu" else 8192
+        matrix, seconds = torch.ones(side, side, device=self.device), []
+        with self.inference():
+            for _ in range(3):
+                began = time.perf_counter()
+                (matrix @ matrix)[0, 0].item()
+                seconds.append(time.perf_counter() - began)
+        return ATTAINED_SHARE * 2 * side**3 / min(seconds) / 1e9
 
     def __str__(self) -> str:
         return f"{self.device} in {self.precision}"

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +19,6 @@ from vgcli.training.schedule import Division, Schedule
 from vgcli.training.settings import Recipe
 
 CPU_GIGABYTES = 6  # For activations. Larger passes are no faster on a CPU.
-ATTAINED_SHARE = 0.5  # Of the speed of one large matrix product.
 TWO_DAYS = 2 * 86400
 
 
@@ -70,7 +68,7 @@ class Plan:
             log.warning("There is no val split, so the last state counts as the best.")
         if gflop := task_type(self.recipe.family).cost(self.recipe.model).gflop:
             work = gflop * len(schedule.images) * self.recipe.train.epochs
-            seconds = work / (_gflop_per_second(self.runtime) * self.division.world.size)
+            seconds = work / (self.runtime.gflop_per_second() * self.division.world.size)
             if seconds > TWO_DAYS:
                 log.warning(
                     f"All {self.recipe.train.epochs} epochs would take roughly {duration(seconds)} "
@@ -84,14 +82,3 @@ def _gigabytes(runtime: Runtime) -> float:
         return CPU_GIGABYTES
     total = torch.cuda.get_device_properties(runtime.device).total_memory / 1e9
     return (0.8 * total - 3) * (1 if runtime.precision == "fp32" else 1.6)
-
-
-def _gflop_per_second(runtime: Runtime) -> float:
-    side = 768 if runtime.device.type == "cpu" else 8192
-    matrix, seconds = torch.ones(side, side, device=runtime.device), []
-    with runtime.inference():
-        for _ in range(3):
-            began = time.perf_counter()
-            (matrix @ matrix)[0, 0].item()
-            seconds.append(time.perf_counter() - began)
-    return ATTAINED_SHARE * 2 * side**3 / min(seconds) / 1e9
