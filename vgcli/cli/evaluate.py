@@ -1,0 +1,79 @@
+"""`vgcli eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from vgcli.cli.launch import is_first_process, spread_over
+from vgcli.cli.options import AsJson, Device, Gpus, Precision, print_json
+from vgcli.core.errors import VgError
+
+
+def command(
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="MODEL", help="A run, zero-shot or hf:ID. Repeatable."),
+    ] = None,
+    data: Annotated[
+        list[str] | None,
+        Option("--data", metavar="DATA", help="A data set, as NAME or NAME:SPLIT. Repeatable."),
+    ] = None,
+    matrix: Annotated[
+        bool, Option("--matrix", help="Every run under ./runs on every evaluation split.")
+    ] = False,
+    protocol: Annotated[
+        str | None, Option(metavar="merged-box|any-box", help="Score by this rule alone.")
+    ] = None,
+    predictions: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="Score boxes from a file, such as another system's."),
+    ] = None,
+    limit: Annotated[
+        int | None, Option(metavar="N", min=1, help="Only each split's first N phrases.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a page, JSON, CSV, Markdown and LaTeX.")
+    ] = None,
+    gpus: Gpus = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Score models on prepared data, with intervals and with what they have seen.
+
+    Predictions are kept, so a second call computes only what is new.
+
+    \b
+    Examples:
+      vgcli eval --matrix --out report
+      vgcli eval --model transcp-refcoco --data refcoco:testA
+      vgcli eval --model zero-shot --predictions theirs.jsonl --data flickr30k:test
+    """
+    runtime = None
+    if models or matrix or not predictions:
+        spread_over(gpus, device)
+        from vgcli.core.devices import Runtime
+
+        runtime = Runtime.choose(device, precision)
+    from vgcli.views.report.terminal import show_report
+    from vgcli.workflows.evaluate.matrix import evaluate
+
+    report = evaluate(
+        models or (),
+        data or (),
+        runtime,
+        matrix=matrix,
+        protocol=protocol,
+        predictions=predictions or (),
+        limit=limit,
+        out=out,
+    )
+    if not is_first_process():
+        return
+    if as_json:
+        print_json(report)
+    else:
+        show_report(report, matrix=matrix)
+    if report["errors"]:
+        raise VgError("\n".join(report["errors"]))

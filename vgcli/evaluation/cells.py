@@ -1,0 +1,159 @@
+"""From outcomes to the report's plain data: cells, totals over splits, and paired differences."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vgcli.evaluation.answers import RECALL_AT
+from vgcli.evaluation.outcomes import STRICTER, Outcomes, accuracy, difference, figures
+from vgcli.evaluation.overlap import History
+from vgcli.evaluation.papers import PUBLIC_DETR, published_figures
+from vgcli.evaluation.slices import Groups, by_unseen_words, slices
+
+NO_FIGURES = {
+    "accuracy": None,
+    "ci95": None,
+    "mean_iou": None,
+    "accuracy_at": dict.fromkeys(map(str, STRICTER)),
+    "recall": dict.fromkeys(map(str, RECALL_AT)),
+    **dict.fromkeys(["upper_bound", "missing", "truncated", "by_type", "slices"]),
+    **dict.fromkeys(["images", "seen_images", "without_seen"]),
+    "notes": [],
+    "papers": [],
+}
+
+
+@dataclass(eq=False)
+class Cell:
+    """One model on one split under one protocol."""
+
+    model: str
+    outcomes: Outcomes
+    history: History = field(default_factory=History)
+    predictions: Path | None = None
+    error: str | None = None
+
+    def __post_init__(self) -> None:
+        self.selection, self.protocol = self.outcomes.selection, self.outcomes.protocol
+        self.split = self.selection.split
+
+
+def summarise(cells: Sequence[Cell]) -> dict[str, list[dict[str, Any]]]:
+    common_slices = cache(slices)
+    singles = [_Pool([cell], {} if cell.error else common_slices(cell.selection)) for cell in cells]
+    by_dataset = defaultdict(list)
+    for cell in cells:
+        if not cell.split.is_training:
+            by_dataset[cell.model, cell.split.store.name, cell.protocol].append(cell)
+    totals = [
+        _Pool(group, {})
+        for group in by_dataset.values()
+        if len(group) > 1 and not any(cell.error for cell in group)
+    ]
+    return {
+        "cells": [pool.as_cell() for pool in singles],
+        "totals": [pool.as_total() for pool in totals],
+        "differences": list(_differences([*singles, *totals])),
+    }
+
+
+class _Pool:
+    """One model's phrases from one split, or from several of a data set together."""
+
+    def __init__(self, cells: Sequence[Cell], groups: dict[str, Groups]) -> None:
+        self.cells, self.first, self.groups = cells, cells[0], groups
+        self.column = {
+            "dataset": self.first.split.store.name,
+            "split": "+".join(cell.split.name for cell in cells),
+            "protocol": self.first.protocol.name,
+        }
+        if not self.first.error:
+            self.table = np.concatenate([cell.outcomes.table for cell in cells])
+            self.hits = self.table["rank"] == 1
+            # An image can lie in two splits, and is then one image.
+            numbers: dict[str, int] = {}
+            self.numbered = [
+                np.array([numbers.setdefault(name, len(numbers)) for name in cell.split.ids])
+                for cell in cells
+            ]
+            pairs = zip(self.numbered, cells, strict=True)
+            self.images = np.concatenate([own[cell.selection.image_of] for own, cell in pairs])
+
+    def as_total(self) -> dict[str, Any]:
+        return self._identity() | self._figures()
+
+    def as_cell(self) -> dict[str, Any]:
+        cell = self.first
+        found = NO_FIGURES if cell.error else self._figures() | self._slices() | self._remarks()
+        path = cell.predictions and not cell.error and str(cell.predictions)
+        return self._identity() | found | {"predictions": path or None, "error": cell.error}
+
+    def _identity(self) -> dict[str, Any]:
+        store, history = self.first.split.store, self.first.history
+        limited = any(cell.selection.limited for cell in self.cells)
+        complete = not limited and all(cell.split.complete for cell in self.cells)
+        return {
+            "model": self.first.model,
+            **self.column,
+            "n": sum(cell.selection.n for cell in self.cells),
+            "split_phrases": sum(cell.split.counts["phrases"] for cell in self.cells),
+            "limited": limited,
+            "benchmark": store.benchmark,
+            "complete": complete if store.benchmark else None,
+            "own_domain": history.is_at_home(store) if history.data else None,
+        }
+
+    def _figures(self) -> dict[str, Any]:
+        images, seen = set(), set()
+        for cell, numbers in zip(self.cells, self.numbered, strict=True):
+            scored = numbers[: cell.selection.images]
+            images.update(scored.tolist())
+            if (flags := cell.history.has_seen(cell.split)) is not None:
+                seen.update(scored[flags[: len(scored)]].tolist())
+        known = self.first.history.seen is not None
+        return {
+            **figures(self.table, self.images, self.first.protocol),
+            "images": len(images),
+            "seen_images": len(seen) if known else None,
+            "without_seen": self._accuracy(~np.isin(self.images, list(seen))) if known else None,
+        }
+
+    def _slices(self) -> dict[str, Any]:
+        seen = self.first.history.seen
+        novel = by_unseen_words(self.first.selection, seen.words) if seen else {}
+        scores = {
+            kind: {name: self._accuracy(chosen) for name, chosen in groups.items() if chosen.any()}
+            for kind, groups in (self.groups | {"unseen_words": novel}).items()
+        }
+        return {
+            "by_type": {name: score["accuracy"] for name, score in scores["type"].items()} or None,
+            "slices": {kind: found or None for kind, found in scores.items()},
+        }
+
+    def _remarks(self) -> dict[str, Any]:
+        cell, history = self.first, self.first.history
+        notes = history.notes(cell.split)
+        papers = published_figures(cell.selection, cell.protocol, history.benchmarks)
+        if "coco" in history.pretraining and any(paper["leak_free_detr"] for paper in papers):
+            notes.append(PUBLIC_DETR)
+        return {"notes": notes, "papers": papers}
+
+    def _accuracy(self, chosen: np.ndarray) -> dict[str, Any]:
+        return accuracy(self.hits[chosen], self.images[chosen])
+
+
+def _differences(pools: Sequence[_Pool]) -> Iterator[dict[str, Any]]:
+    columns = defaultdict(list)
+    for pool in pools:
+        if not pool.first.error:
+            columns[tuple(pool.column.values())].append(pool)
+    for column in columns.values():
+        for earlier, later in combinations(column, 2):
+            names = {"model": later.first.model, "baseline": earlier.first.model}
+            yield names | later.column | difference(later.hits, earlier.hits, later.images)

@@ -1,0 +1,50 @@
+"""Groups of phrases on which a score is worth reading separately."""
+
+from collections import defaultdict
+from collections.abc import Set
+from functools import partial
+
+import numpy as np
+
+from vgcli.core.boxes import area, enclose
+from vgcli.core.words import names_position, words
+from vgcli.evaluation.selection import Selection
+
+LENGTHS = {"1-2 words": 2, "3-5 words": 5, "6-10 words": 10, "11+ words": np.inf}
+SIZES = {"under 5%": 0.05, "5-20%": 0.2, "over 20%": np.inf}
+"""Each group's upper end. A size is the share of the image that all the phrase's boxes span."""
+
+Groups = dict[str, np.ndarray]
+"""For each group, which phrases belong to it."""
+
+
+def slices(selection: Selection) -> dict[str, Groups]:
+    """Those that are the same for every model. A phrase counts under each of its types."""
+    types: Groups = defaultdict(partial(np.zeros, selection.n, bool))
+    lengths, sizes, placed = np.zeros((3, selection.n))
+    for position, (sample, text, phrase) in enumerate(selection):
+        for name in phrase.types:
+            types[name][position] = True
+        lengths[position] = len(words(text))
+        sizes[position] = area(enclose(phrase.boxes))[0] / (sample.frame[0] * sample.frame[1])
+        placed[position] = names_position(text)
+    return {
+        "type": dict(sorted(types.items())),
+        "length": _binned(lengths, LENGTHS),
+        "box_size": _binned(sizes, SIZES),
+        "position_words": _either(placed > 0),
+    }
+
+
+def by_unseen_words(selection: Selection, vocabulary: Set[str]) -> Groups:
+    novel = (not vocabulary >= set(words(item.text)) for item in selection)
+    return _either(np.fromiter(novel, bool))
+
+
+def _binned(values: np.ndarray, ends: dict[str, float]) -> Groups:
+    bins = np.searchsorted(list(ends.values()), values)
+    return {name: bins == number for number, name in enumerate(ends)}
+
+
+def _either(flags: np.ndarray) -> Groups:
+    return {"with": flags, "without": ~flags}

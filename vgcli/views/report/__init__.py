@@ -1,0 +1,1 @@
+"""An evaluation's report, for a terminal, for documents and as a page."""

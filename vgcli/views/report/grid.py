@@ -1,0 +1,244 @@
+"""The report as rows and columns, and the words for them that every format shares."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any
+
+Facts = Mapping[str, Any]
+
+OWN_DOMAIN = "*"
+SEEN = "!"
+SLICE_TITLES = {
+    "type": "type",
+    "length": "length",
+    "box_size": "box size",
+    "position_words": "position words",
+    "unseen_words": "unseen words",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    cells: Mapping[str, Facts]
+    """By model. A file of predictions may have none here."""
+    differences: Sequence[Facts]
+    total: bool
+    """Several splits together."""
+
+    @property
+    def facts(self) -> Facts:
+        """Those that all its cells share."""
+        return next(iter(self.cells.values()))
+
+    @property
+    def split(self) -> str:
+        return "together" if self.total else self.facts["split"]
+
+    @property
+    def title(self) -> str:
+        return place(self.facts)
+
+    @property
+    def size(self) -> str:
+        facts = self.facts
+        return f"n={facts['n']:,}" + f" of {facts['split_phrases']:,}" * facts["limited"]
+
+
+class Grid:
+    def __init__(self, report: Facts) -> None:
+        self.report = report
+        self.models: Sequence[Facts] = report["models"]
+        by_dataset = defaultdict(list)
+        differences = _grouped(report["differences"])
+        for kind in ("cells", "totals"):
+            for key, cells in _grouped(report[kind]).items():
+                by_model = {cell["model"]: cell for cell in cells}
+                by_dataset[key[0]].append(Column(by_model, differences[key], kind == "totals"))
+        self.datasets: dict[str, list[Column]] = {
+            name: sorted(columns, key=lambda column: column.facts["protocol"] != "merged-box")
+            for name, columns in by_dataset.items()
+        }
+        self.columns = [column for columns in self.datasets.values() for column in columns]
+
+    def title(self, dataset: str) -> str:
+        """With the benchmark that it is, or is only part of."""
+        cells = [column.facts for column in self.datasets[dataset]]
+        benchmark = cells[0]["benchmark"]
+        if any(cell["complete"] is False and not cell["limited"] for cell in cells):
+            return f"{dataset} (part of {benchmark})"
+        return dataset if benchmark in (None, dataset) else f"{dataset} ({benchmark})"
+
+    def legend(self) -> list[str]:
+        cells = self.report["cells"]
+        lines = {
+            "Accuracy in percent, with a 95% interval by a bootstrap over images.": True,
+            f"{OWN_DOMAIN} marks a model's own domain.": any(c["own_domain"] for c in cells),
+            f"{SEEN} marks images that it was trained on.": any(c["seen_images"] for c in cells),
+            "'together' pools the phrases of the splits before it.": self.report["totals"],
+            "With --limit, only each split's first phrases were scored.": any(
+                cell["limited"] for cell in cells
+            ),
+        }
+        return [line for line, applies in lines.items() if applies]
+
+    def notes(self) -> list[str]:
+        """Each once, with the models and the data sets that it is about."""
+        places: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        counts, cut = [], defaultdict(list)
+        for cell in self.report["cells"]:
+            for note in cell["notes"]:
+                places[cell["model"], note][cell["dataset"]] = None
+            if cell["missing"]:
+                share = f"{cell['missing']:,} of {cell['n']:,} phrases"
+                counts.append(f"{cell['model']} on {place(cell)}: {share} are missing, so misses.")
+            if cell["truncated"]:
+                cut[cell["model"]].append(f"{cell['truncated']:,} of {place(cell)}")
+        counts += [f"{name} cut long phrases short: {'; '.join(cut[name])}." for name in cut]
+        models = defaultdict(list)
+        for (model, note), datasets in places.items():
+            models[", ".join(datasets), note].append(model)
+        shared = [f"{', '.join(names)} on {on}: {note}" for (on, note), names in models.items()]
+        return shared + counts
+
+    def side_tables(self, *, all_pairs: bool) -> list["Table"]:
+        """Overlap, paired differences and the papers' figures, where there are any."""
+        tables = [self._overlap(), self._differences(all_pairs), self._papers()]
+        return [replace(t, rows=sorted(t.rows, key=itemgetter(0))) for t in tables if t.rows]
+
+    def _overlap(self) -> "Table":
+        rows = [
+            [model, column.title, f"{cell['seen_images']:,} of {cell['images']:,}", score(rest)]
+            for column in self.columns
+            for model, cell in column.cells.items()
+            if cell["seen_images"] and (rest := cell["without_seen"])
+        ]
+        header = ["model", "split", "images seen", "without them"]
+        return Table(
+            "Images seen in training, and the accuracy without them", header, rows, labels=2
+        )
+
+    def _differences(self, all_pairs: bool) -> "Table":
+        """Either all of them, or those from each column's first model."""
+        rows = [
+            [f"{pair['model']} − {pair['baseline']}", column.title, gain(pair)]
+            for column in self.columns
+            for pair in column.differences
+            if all_pairs or pair["baseline"] == column.differences[0]["baseline"]
+        ]
+        return Table(
+            "Paired differences in accuracy", ["models", "split", "points"], rows, labels=2
+        )
+
+    def _papers(self) -> "Table":
+        rows = [
+            [cell["model"], place(cell), figure(cell["accuracy"]), published(paper)]
+            for cell in self.report["cells"]
+            for paper in cell["papers"]
+        ]
+        return Table(
+            "Accuracy here, and as published",
+            ["model", "split", "here", "published"],
+            rows,
+            labels=4,
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+    """How many columns come before the figures."""
+
+
+def details(cells: Sequence[Facts]) -> list[list[str]]:
+    """A row for each figure that one of the cells has, beginning with its name."""
+    return _aligned([{} if cell.get("error") else _details(cell) for cell in cells])
+
+
+def slice_rows(cells: Sequence[Facts]) -> list[tuple[str, str, list[Facts | None]]]:
+    """Each slice's kind and name, and each cell's score on it."""
+    rows = []
+    for kind, title in SLICE_TITLES.items():
+        found = [(cell.get("slices") or {}).get(kind) or {} for cell in cells]
+        names = dict.fromkeys(name for one in sorted(found, key=len)[::-1] for name in one)
+        rows += [(title, name, [one.get(name) for one in found]) for name in names]
+    return rows
+
+
+def training(model: Facts) -> str:
+    if model["kind"] == "predictions":
+        return "a file of predictions"
+    if model["kind"] == "zero-shot":
+        return "not trained here"
+    data = " + ".join(model["trained_on"] or ["unknown data"])
+    return f"trained on {data}" + ", unfinished" * bool(model["unfinished"])
+
+
+def place(cell: Facts) -> str:
+    return f"{cell['dataset']}:{cell['split']} {cell['protocol']}"
+
+
+def marks(cell: Facts) -> str:
+    return OWN_DOMAIN * bool(cell["own_domain"]) + SEEN * bool(cell["seen_images"])
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
+def span(ends: Sequence[float] | None) -> str:
+    return "–".join(map(figure, ends)) if ends else ""
+
+
+def score(facts: Facts) -> str:
+    return f"{figure(facts['accuracy'])} ({span(facts['ci95'])})" if facts["ci95"] else "-"
+
+
+def gain(pair: Facts) -> str:
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(pair["difference"], *pair["ci95"])
+
+
+def published(paper: Facts) -> str:
+    return f"{paper['accuracy']:.2f} {paper['method']}, trained on {paper['trained_on']}"
+
+
+def _details(cell: Facts) -> dict[str, str | None]:
+    ranked = cell["recall"]["5"] is not None
+    shares = {
+        **{f"accuracy at IoU {level}": value for level, value in cell["accuracy_at"].items()},
+        "mean IoU": cell["mean_iou"],
+        **{f"R@{k}": value for k, value in cell["recall"].items() if ranked},
+        "upper bound": cell["upper_bound"],
+    }
+    rows: dict[str, str | None] = {
+        "accuracy": figure(cell["accuracy"]) + marks(cell),
+        "95% interval": span(cell["ci95"]),
+        **{name: None if value is None else figure(value) for name, value in shares.items()},
+        "images": f"{cell['images']:,}",
+    }
+    if (seen := cell["seen_images"]) is not None:
+        rows["seen in training"] = f"{seen:,}"
+        rows["accuracy without them"] = figure(cell["without_seen"]["accuracy"]) if seen else None
+    for paper in cell.get("papers", ()):
+        theirs = {"accuracy": paper["accuracy"], "upper bound": paper.get("upper_bound")}
+        theirs |= {f"R@{k}": value for k, value in paper.get("recall", {}).items() if k != "1"}
+        theirs |= paper.get("by_type", {})
+        rows |= {f"{paper['method']}: {k}": f"{v:.2f}" for k, v in theirs.items() if v is not None}
+    return rows
+
+
+def _aligned(columns: Sequence[Mapping[str, str | None]]) -> list[list[str]]:
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows = [[name, *(column.get(name) or "-" for column in columns)] for name in names]
+    return [row for row in rows if set(row[1:]) != {"-"}]
+
+
+def _grouped(rows: Iterable[Facts]) -> dict[tuple[str, ...], list[Facts]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row["dataset"], row["split"], row["protocol"]].append(row)
+    return groups

@@ -1,0 +1,80 @@
+"""The report as one page, with no scripts and nothing to fetch."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
+
+from vgcli.core.boxes import clip
+from vgcli.core.errors import VgError
+from vgcli.evaluation.misses import Miss
+from vgcli.views.boxes import PALETTE
+from vgcli.views.curves import Rows, curves_png
+from vgcli.views.report import grid
+from vgcli.views.report.grid import Facts, Grid
+from vgcli.views.terminal import printable
+
+THUMBNAIL_SIDE = 360
+TRUTH_COLOUR, ANSWER_COLOUR = PALETTE[1], PALETTE[0]
+DARK_FROM = 62
+"""The accuracy from which the heat map is dark enough for white text."""
+
+
+def page(report: Facts, misses: Sequence[Sequence[Miss]], metrics: Mapping[str, Rows]) -> str:
+    """`misses` has a list for each of the report's cells."""
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"text": printable, "heat": _heat, "rectangles": _rectangles}
+    galleries = {
+        (grid.place(cell), cell["model"]): [(miss, _thumbnail(miss)) for miss in drawn]
+        for cell, drawn in zip(report["cells"], misses, strict=True)
+    }
+    curves = {name: _embedded(curves_png(rows), "png") for name, rows in metrics.items() if rows}
+    return pages.get_template("page.html").render(
+        report=report,
+        grid=Grid(report),
+        words=grid,
+        galleries=galleries,
+        curves=curves,
+        truth_colour=TRUTH_COLOUR,
+        answer_colour=ANSWER_COLOUR,
+    )
+
+
+def _heat(accuracy: float) -> str:
+    background = matplotlib.colors.to_hex(matplotlib.colormaps["Blues"](accuracy / 100))
+    return f"background:{background};color:{'#fff' if accuracy >= DARK_FROM else '#111'}"
+
+
+def _rectangles(miss: Miss) -> list[tuple[str, list[float]]]:
+    """Each box's role, and its corner and size."""
+    return [
+        (role, [round(value, 1) for value in (left, top, right - left, bottom - top)])
+        for role, boxes in (("truth", miss.truth), ("answer", miss.answer))
+        for left, top, right, bottom in clip(boxes, miss.sample.frame).tolist()
+        if right >= left and bottom >= top
+    ]
+
+
+def _thumbnail(miss: Miss) -> str | None:
+    try:
+        image = miss.sample.picture.load()
+    except VgError:  # A damaged photograph costs its picture, and not the page.
+        return None
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BICUBIC)
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=70)
+    return _embedded(content.getvalue(), "jpeg")
+
+
+def _embedded(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,77 @@
+"""The report as CSV."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vgcli.core.files import published
+from vgcli.evaluation.misses import Miss
+from vgcli.views.report.grid import Facts
+from vgcli.views.terminal import printable
+
+KEYS = ("model", "dataset", "split", "protocol")
+CORNERS = ("x1", "y1", "x2", "y2")
+FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_csv(path: Path, rows: Iterable[Facts]) -> None:
+    """The first row's keys are the header."""
+    with published(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        for number, row in enumerate(rows):
+            writer.writerows([row] * (number == 0) + [map(_inert, row.values())])
+
+
+def cell_rows(report: Facts) -> Iterator[Facts]:
+    models = {model["model"]: model for model in report["models"]}
+    for cell in report["cells"]:
+        model, unseen = models[cell["model"]], cell["without_seen"] or {}
+        yield {
+            **_picked(cell, *KEYS),
+            **_score(cell),
+            "mean_iou": cell["mean_iou"],
+            **{f"accuracy_at_{level}": value for level, value in cell["accuracy_at"].items()},
+            **{f"recall_at_{k}": value for k, value in cell["recall"].items()},
+            **_picked(cell, "upper_bound", "missing", "images", "seen_images"),
+            "accuracy_without_seen": unseen.get("accuracy"),
+            "trained_on": " + ".join(model["trained_on"] or ()),
+            "unfinished": model["unfinished"],
+            **_picked(cell, "own_domain", "limited", "complete", "error"),
+            "notes": " ".join(cell["notes"]),
+        }
+
+
+def slice_rows(report: Facts) -> Iterator[Facts]:
+    for cell in report["cells"]:
+        for kind, scores in (cell["slices"] or {}).items():
+            for name, score in (scores or {}).items():
+                yield {**_picked(cell, *KEYS), "by": kind, "slice": name, **_score(score)}
+
+
+def miss_row(cell: Facts, miss: Miss) -> Facts:
+    corners = miss.answer[0].tolist() if len(miss.answer) else [None] * 4
+    return {
+        **_picked(cell, *KEYS),
+        "id": miss.id,
+        "image": miss.sample.picture.name,
+        "text": miss.text,
+        "iou": 100 * miss.iou,
+        **dict(zip(CORNERS, corners, strict=True)),
+    }
+
+
+def _picked(facts: Facts, *keys: str) -> Facts:
+    return {key: facts[key] for key in keys}
+
+
+def _score(facts: Facts) -> Facts:
+    low, high = facts["ci95"] or (None, None)
+    return {**_picked(facts, "n", "accuracy"), "ci95_low": low, "ci95_high": high}
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet takes what follows an apostrophe as text, and never as a formula."""
+    if not isinstance(value, str):
+        return round(float(value), 2) if isinstance(value, float) else value
+    return "'" * value.lstrip().startswith(FORMULA_STARTS) + printable(value)

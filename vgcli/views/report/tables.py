@@ -1,0 +1,108 @@
+"""The report as Markdown and LaTeX. Whatever a user wrote stays text."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from vgcli.views.report.grid import (
+    Facts,
+    Grid,
+    Table,
+    details,
+    figure,
+    marks,
+    score,
+    slice_rows,
+    training,
+)
+from vgcli.views.terminal import printable
+
+LATEX = str.maketrans(
+    {
+        **{char: f"\\{char}" for char in "#$%&_{}"},
+        **{char: f"{{{char}}}" for char in "[]*!"},  # After \\ or before `, they have meanings.
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "–": "--",
+        "−": "$-$",
+    }
+)
+
+
+def as_markdown(report: Facts) -> str:
+    grid = Grid(report)
+    parts = ["# Evaluation", _markdown(" ".join(grid.legend()))]
+    for table in _tables(grid):
+        rule = [":--" if i < table.labels else "--:" for i in range(len(table.header))]
+        header, *rows = (list(map(_markdown, row)) for row in (table.header, *table.rows))
+        lines = (f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+        parts += [f"## {_markdown(table.title)}", "\n".join(lines)]
+    if notes := [*grid.notes(), *report["errors"]]:
+        parts += ["## Notes", "\n".join(f"- {_markdown(note)}" for note in notes)]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_latex(report: Facts) -> str:
+    grid = Grid(report)
+    parts = [r"% Tables to \input. They need \usepackage{booktabs,adjustbox}."]
+    for table in _tables(grid):
+        header, *rows = (
+            " & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows)
+        )
+        layout = ("l" * table.labels).ljust(len(table.header), "r")
+        lines = [
+            r"\begin{table}[htbp]\centering",
+            rf"\caption{{{_latex(table.title)}}}",
+            r"\begin{adjustbox}{max width=\linewidth}",
+            rf"\begin{{tabular}}{{{layout}}}",
+            *[r"\toprule", header, r"\midrule", *rows, r"\bottomrule"],
+            r"\end{tabular}",
+            r"\end{adjustbox}",
+            r"\end{table}",
+        ]
+        parts.append("\n".join(lines))
+    notes = [" ".join(grid.legend()), *grid.notes(), *report["errors"]]
+    return "\n\n".join([*parts, *map(_latex, notes)]) + "\n"
+
+
+def _tables(grid: Grid) -> Iterator[Table]:
+    """The matrix, a data set at a time, and then what stands behind it."""
+    for name, columns in grid.datasets.items():
+        rows = [
+            [model["model"], training(model), *map(_matrix_cell, cells)]
+            for model in grid.models
+            if any(cells := [column.cells.get(model["model"]) for column in columns])
+        ]
+        titles = [f"{c.split}, {c.facts['protocol']}, {c.size}" for c in columns]
+        yield Table(grid.title(name), ["model", "training", *titles], rows, labels=2)
+    yield from grid.side_tables(all_pairs=True)
+    for column in grid.columns:
+        if not column.total and (rows := _detail_rows(list(column.cells.values()))):
+            yield Table(f"{column.title}, {column.size}", ["", *column.cells], rows)
+
+
+def _matrix_cell(cell: Facts | None) -> str:
+    if not cell or cell.get("error"):
+        return "failed" if cell else "-"
+    return f"{score(cell)} {marks(cell)}".rstrip()
+
+
+def _detail_rows(cells: Sequence[Facts]) -> list[list[str]]:
+    return details(cells) + [
+        [
+            f"{kind}: {name}",
+            *(f"{figure(s['accuracy'])} (n={s['n']:,})" if s else "-" for s in scores),
+        ]
+        for kind, name, scores in slice_rows(cells)
+    ]
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
+
+
+def _latex(text: str) -> str:
+    return printable(text).translate(LATEX)

@@ -1,0 +1,103 @@
+"""The report in 80 columns."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from vgcli.core.parallel import batched
+from vgcli.views.report.grid import (
+    Column,
+    Facts,
+    Grid,
+    Table,
+    details,
+    figure,
+    marks,
+    slice_rows,
+    span,
+    training,
+)
+from vgcli.views.terminal import printable, say, show_table
+
+WIDTH = 80
+MOST_COLUMNS = 4
+
+
+def show_report(report: Facts, *, matrix: bool) -> None:
+    """The matrix, or for one model all of its figures."""
+    if all(cell["error"] for cell in report["cells"]):
+        return
+    grid = Grid(report)
+    if matrix or len(grid.models) > 1:
+        for title, columns in _blocks(grid):
+            _show(title, columns, _matrix_rows(grid, columns))
+        for table in grid.side_tables(all_pairs=len(grid.models) <= 3):
+            _show_grouped(table)
+    else:
+        _wrap(f"{grid.models[0]['model']}: {training(grid.models[0])}")
+        say()
+        for title, columns in _blocks(grid):
+            _show(title, columns, _detail_rows(columns))
+    for note in [" ".join(grid.legend()), *grid.notes()]:
+        _wrap(note)
+
+
+def _blocks(grid: Grid) -> Iterator[tuple[str, list[Column]]]:
+    for name, columns in grid.datasets.items():
+        by_protocol = groupby(columns, lambda column: column.facts["protocol"])
+        parts = [columns] if len(columns) <= MOST_COLUMNS else [list(c) for _, c in by_protocol]
+        for part in parts:
+            yield from ((grid.title(name), block) for block in batched(part, MOST_COLUMNS))
+
+
+def _matrix_rows(grid: Grid, columns: Sequence[Column]) -> Iterator[list[str]]:
+    for model in grid.models:
+        cells = [column.cells.get(model["model"]) for column in columns]
+        if any(cells):
+            yield [f"{model['model']}\n  {training(model)}", *map(_matrix_cell, cells)]
+
+
+def _matrix_cell(cell: Facts | None) -> str:
+    if not cell or cell.get("error"):
+        return "failed" if cell else "-"
+    return f"{marks(cell)} {figure(cell['accuracy'])}\n{span(cell['ci95'])}".lstrip()
+
+
+def _detail_rows(columns: Sequence[Column]) -> Iterator[list[str]]:
+    cells = [column.facts for column in columns]
+    if any(cell.get("error") for cell in cells):
+        yield ["", *("failed" if cell.get("error") else "" for cell in cells)]
+    yield from details(cells)
+    for kind, rows in groupby(slice_rows(cells), lambda row: row[0]):
+        yield [f"by {kind} (n)", *[""] * len(cells)]
+        for _, name, scores in rows:
+            yield [
+                f"  {name}",
+                *(f"{figure(s['accuracy'])} ({s['n']})" if s else "" for s in scores),
+            ]
+
+
+def _show_grouped(table: Table) -> None:
+    """Names of models are long, so each heads its rows and takes no column."""
+    widths = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+    say(f"{table.title}:")
+    for name, rows in groupby(table.rows, lambda row: row[0]):
+        _wrap(f"  {name}")
+        for row in rows:
+            _wrap("    " + "  ".join(map(str.ljust, row[1:], widths[1:])))
+    say()
+
+
+def _show(title: str, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+    sizes = (column.size.replace(" of", "\nof") for column in columns)
+    pairs = zip(columns, sizes, strict=True)
+    titles = [f"{column.split}\n{column.facts['protocol']}\n{size}" for column, size in pairs]
+    show_table([title.replace(" (", "\n("), *titles], rows)
+    say()
+
+
+def _wrap(text: str) -> None:
+    for line in textwrap.wrap(
+        printable(text), WIDTH, subsequent_indent="  ", break_on_hyphens=False
+    ):
+        say(line)

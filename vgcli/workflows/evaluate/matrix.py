@@ -1,0 +1,105 @@
+"""Models and prediction files against splits."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vgcli import __version__
+from vgcli.core.errors import VgError
+from vgcli.core.processes import World
+from vgcli.data.store import Split
+from vgcli.evaluation.cells import summarise
+from vgcli.evaluation.protocols import protocol_named
+from vgcli.evaluation.selection import Selection
+from vgcli.runs.run import Run
+from vgcli.workflows.evaluate.columns import Prepared, named_splits
+from vgcli.workflows.evaluate.file_row import FileRow
+from vgcli.workflows.evaluate.rows import Row
+
+if TYPE_CHECKING:
+    from vgcli.core.devices import Runtime
+    from vgcli.workflows.evaluate.model_row import ModelRow
+
+FORMAT = 1
+UNKNOWN = dict.fromkeys(["trained_on", "unfinished", "fingerprint", "precision", "unused_rows"])
+
+
+def evaluate(
+    models: Sequence[str],
+    data: Sequence[str],
+    runtime: "Runtime | None",
+    *,
+    matrix: bool = False,
+    protocol: str | None = None,
+    predictions: Sequence[Path] = (),
+    limit: int | None = None,
+    out: Path | None = None,
+) -> dict[str, Any]:
+    """What `vgcli eval --json` prints. Of several processes, only the first has its `cells`.
+
+    With no `models` it scores every run, and with no `runtime` only the `predictions`.
+    """
+    rule = protocol_named(protocol.lower()) if protocol else None
+    prepared, splits = Prepared(), named_splits(data)
+    asked = _model_rows(models, runtime, prepared) if runtime else []
+    rows: list[Row] = [*asked, *map(FileRow, dict.fromkeys(predictions))]
+    _name_apart(rows)
+    everything = not splits and (matrix or not (models or predictions))
+    splits = splits or (prepared.evaluation_splits() if everything else _own_splits(rows, prepared))
+    if empty := [split for split in splits if not split.counts["phrases"]]:
+        raise VgError(f"{empty[0].store.name}:{empty[0].name} has no phrase with a box to score.")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    selections = [Selection(split, limit) for split in splits]
+    for row in rows:
+        row.plan(selections, rule)
+    _compute(asked)
+    cells = [cell for row in rows for cell in row.cells] if World.current().is_main else []
+    failures = [f"{cell.model}: {cell.error}" for cell in cells if cell.error]
+    report = {
+        "format": FORMAT,
+        "vgcli": __version__,
+        "models": [{"model": row.name} | UNKNOWN | row.describe() for row in rows],
+        **summarise(cells),
+        "errors": [*(prepared.errors if everything else ()), *dict.fromkeys(failures)],
+    }
+    if out and cells:
+        from vgcli.workflows.evaluate.folder import write_folder
+
+        write_folder(out, report, cells, {row.name: row.metrics() for row in asked})
+    return report
+
+
+def _model_rows(names: Sequence[str], runtime: "Runtime", prepared: Prepared) -> list["ModelRow"]:
+    # These import torch, which scoring a file shouldn't wait for.
+    from vgcli.workflows.evaluate.model_row import ModelRow
+    from vgcli.workflows.load import ZERO_SHOT, Source
+
+    sources = [Source.find(name) for name in names] or [Source(r.name, r) for r in Run.all()]
+    distinct = {source.run.path.resolve() if source.run else source: source for source in sources}
+    chosen = list(distinct.values()) or [Source.find(ZERO_SHOT)]
+    return [ModelRow(source, runtime, prepared.stores) for source in chosen]
+
+
+def _name_apart(rows: Sequence[Row]) -> None:
+    """Rows that would have one name go by their paths."""
+    uses = Counter(row.name for row in rows)
+    for row in rows:
+        if uses[row.name] > 1 and (path := row.describe()["path"]):
+            row.name = f"./{path}" if path == row.name else path
+
+
+def _own_splits(rows: Sequence[Row], prepared: Prepared) -> list[Split]:
+    own = {split for row in rows for split in row.own_splits(prepared.splits)}
+    return [split for split in prepared.splits if split in own] or prepared.evaluation_splits()
+
+
+def _compute(rows: Sequence["ModelRow"]) -> None:
+    if rows:
+        from vgcli.workflows.evaluate.forecast import announce
+
+        announce(rows)
+    for row in rows:
+        if row.jobs:
+            row.compute()

@@ -1,0 +1,133 @@
+"""A model's row: what is kept is read, and the rest is computed and kept."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from vgcli.core.devices import Runtime
+from vgcli.core.errors import VgError
+from vgcli.core.grounder import Grounder
+from vgcli.core.processes import World
+from vgcli.core.reporting import log
+from vgcli.data.store import Split, Store
+from vgcli.evaluation.cells import Cell
+from vgcli.evaluation.kept import Kept
+from vgcli.evaluation.outcomes import Outcomes
+from vgcli.evaluation.overlap import History
+from vgcli.evaluation.protocols import Protocol
+from vgcli.evaluation.selection import Selection
+from vgcli.workflows.evaluate.asking import Answered, ask, reason, together
+from vgcli.workflows.evaluate.columns import protocols_for
+from vgcli.workflows.evaluate.rows import Row, failing_only
+from vgcli.workflows.load import Source
+
+Job = tuple[list[Cell], list[int]]
+"""One split's cells that lack answers, and the images to ask about."""
+
+
+class ModelRow(Row):
+    def __init__(self, source: Source, runtime: Runtime, prepared: Sequence[Store]) -> None:
+        super().__init__(source.name)
+        self.source, self.runtime, self.world = source, runtime, World.current()
+        self.weights: str | None = None
+        self.unfinished: bool | None = None
+        self.jobs: list[Job] = []
+        self._kept: dict[Cell, Kept] = {}
+        self._fault: str | None = None
+        try:
+            if run := source.run:
+                self.history = History.of(run, prepared)
+                self.unfinished = not (run.about.result or run.about.imported)
+            else:
+                self.history = History(pretraining=source.pretraining)
+        except (VgError, OSError) as error:
+            self._fault = reason(error)
+
+    def own_splits(self, prepared: Sequence[Split]) -> list[Split]:
+        splits = [split for split in prepared if not split.is_training]
+        return [split for split in splits if self.history.is_at_home(split.store)] or splits
+
+    def plan(self, selections: Sequence[Selection], protocol: Protocol | None) -> None:
+        self.cells = [
+            Cell(self.name, Outcomes(selection, rule), self.history, error=self._fault)
+            for selection in selections
+            for rule in protocols_for(selection.split, protocol)
+        ]
+        with failing_only(self.cells):
+            self._read_kept(self._fingerprint())
+
+    def compute(self) -> None:
+        """Call it only where there are jobs: it loads the model."""
+        with failing_only(cell for cell in self.cells if not cell.outcomes.is_whole):
+            grounder = self._load()
+            for cells, images in self.jobs:
+                with failing_only(cells):
+                    self._answer(grounder, cells, images)
+
+    def describe(self) -> dict[str, Any]:
+        run = self.source.run
+        return {
+            "kind": "run" if run else "zero-shot",
+            "path": run and str(run.path),
+            "trained_on": None if self._fault else [data.name for data in self.history.data],
+            "unfinished": self.unfinished,
+            "fingerprint": self.weights,
+            "precision": self.runtime.precision,
+        }
+
+    def metrics(self) -> list[dict[str, float]]:
+        with suppress(OSError, ValueError):  # A damaged log costs the curves, and no score.
+            return self.source.run.metrics() if self.source.run else []
+        return []
+
+    def _fingerprint(self) -> str:
+        found = self.world.gather(together(self.source.fingerprint))
+        # Training saved a better state between one process's look and another's.
+        return found[0] if len(set(found)) == 1 or not self.unfinished else self._fingerprint()
+
+    def _read_kept(self, weights: str) -> None:
+        self.weights, self.jobs = weights, []
+        for _, cells in groupby(self.cells, lambda cell: cell.selection):
+            # The first process alone reads and writes the files, and says what is left to do.
+            lacking = [(cell, self._agree_on_lacking(cell, weights)) for cell in cells]
+            if images := sorted({image for _, unasked in lacking for image in unasked}):
+                self.jobs.append(([cell for cell, unasked in lacking if unasked], images))
+
+    def _agree_on_lacking(self, cell: Cell, weights: str) -> list[int]:
+        kept = Kept(self.name, weights, self.runtime.precision, cell.split, cell.protocol)
+        self._kept[cell], cell.predictions = kept, kept.path
+
+        def read() -> list[int]:
+            cell.outcomes = Outcomes(cell.selection, cell.protocol)
+            for phrase_id, answer in kept.read() if self.world.is_main else ():
+                if (position := cell.selection.positions.get(phrase_id)) is not None:
+                    cell.outcomes.record(position, answer)
+            return cell.outcomes.unasked
+
+        with failing_only([cell]):
+            return [] if cell.error else self.world.gather(together(read))[0]
+        return []
+
+    def _load(self) -> Grounder:
+        log.info(f"Scoring {self.name} on {self.runtime}.")
+        while True:
+            grounder = together(partial(self.source.grounder, self.runtime))
+            # A run that is still training may have saved other weights since they were hashed.
+            if not self.unfinished or (weights := self._fingerprint()) == self.weights:
+                return grounder
+            self._read_kept(weights)
+
+    def _answer(self, grounder: Grounder, cells: Sequence[Cell], images: Sequence[int]) -> None:
+        selection, protocols = cells[0].selection, [cell.protocol for cell in cells]
+        for batch in ask(grounder, selection, images, protocols):
+            together(partial(self._keep, cells, batch if self.world.is_main else []))
+
+    def _keep(self, cells: Sequence[Cell], batch: Sequence[Answered]) -> None:
+        for image, by_protocol in batch:
+            for cell, answers in zip(cells, by_protocol, strict=True):
+                if not cell.outcomes.has_image(image):
+                    items = cell.selection.items_of(image)
+                    self._kept[cell].append(zip(items, answers, strict=True))
+                    cell.outcomes.record_image(image, answers)

@@ -1,0 +1,41 @@
+"""What a row of the matrix is: it has cells, and fills them in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from vgcli.data.store import Split
+from vgcli.evaluation.cells import Cell
+from vgcli.evaluation.overlap import History
+from vgcli.evaluation.protocols import Protocol
+from vgcli.evaluation.selection import Selection
+from vgcli.workflows.evaluate.asking import reason
+
+
+class Row(ABC):
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.cells: list[Cell] = []
+        self.history = History()
+
+    @abstractmethod
+    def own_splits(self, prepared: Sequence[Split]) -> list[Split]:
+        """What it is scored on where no data is named."""
+
+    @abstractmethod
+    def plan(self, selections: Sequence[Selection], protocol: Protocol | None) -> None:
+        """Make the cells, with all that can be had without running a model."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]: ...
+
+
+@contextmanager
+def failing_only(cells: Iterable[Cell]) -> Iterator[None]:
+    """Whatever goes wrong, out of memory included, becomes these cells' error."""
+    try:
+        yield
+    except Exception as error:
+        for cell in cells:
+            cell.error = cell.error or reason(error)
