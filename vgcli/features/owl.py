@@ -1,9 +1,10 @@
 """OWL-ViT and OWLv2 as frozen encoders: regions from which any text's logit follows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,9 +14,8 @@ from torchvision.transforms.functional import normalize, to_tensor
 
 from vgcli.core.boxes import Size, as_boxes, clip, rescale
 from vgcli.core.devices import Runtime, float32
-from vgcli.core.files import file_digest
+from vgcli.core.files import file_digest, fingerprint
 from vgcli.core.images import Picture
-from vgcli.core.parallel import batched
 from vgcli.core.pretrained import WEIGHTS
 from vgcli.features.cache import Features
 from vgcli.features.encoder import FrozenEncoder
@@ -39,6 +39,7 @@ class Owl(FrozenEncoder[Picture]):
         self.config = AutoConfig.from_pretrained(folder)
         self.max_tokens: int = self.config.text_config.max_position_embeddings
         self._text_vectors: dict[str, np.ndarray] = {}
+        self._prompts = OwlText(self)
 
     @cached_property
     def network(self) -> Any:
@@ -55,8 +56,12 @@ class Owl(FrozenEncoder[Picture]):
 
         return AutoTokenizer.from_pretrained(self.folder)
 
+    @cached_property
+    def _digest(self) -> str:
+        return file_digest(self.folder / WEIGHTS)
+
     def settings(self) -> dict[str, Any]:
-        return {"weights": file_digest(self.folder / WEIGHTS)}
+        return {"weights": self._digest}
 
     def preprocess(self, item: Picture) -> tuple[torch.Tensor, Size]:
         side = self.config.vision_config.image_size
@@ -84,13 +89,18 @@ class Owl(FrozenEncoder[Picture]):
             results.append(features | {"boxes": clip(boxes, size)})
         return results
 
+    def fill_texts(self, texts: Iterable[str]) -> None:
+        """Keep the texts' vectors in a cache of their own."""
+        self._prompts.fill(_by_length(texts))
+
     def text_vectors(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors, shape (texts, 512). Data sets repeat their texts, so these are kept."""
         if len(self._text_vectors) > REMEMBERED_TEXTS:
             self._text_vectors.clear()
-        for batch in batched(sorted(set(texts) - self._text_vectors.keys(), key=len), 64):
-            self._text_vectors.update(zip(batch, self._embed(batch), strict=True))
-        return np.stack([self._text_vectors[text] for text in texts])
+        new = _by_length(text for text in texts if text not in self._text_vectors)
+        for prompt, features in zip(new, self._prompts.features(new), strict=True):
+            self._text_vectors[prompt.text] = features["vectors"][0]
+        return np.stack([self._text_vectors[text] for text in texts], dtype=np.float32)
 
     def logits(self, features: Features, texts: Sequence[str]) -> np.ndarray:
         """How well each region fits each text, shape (texts, regions)."""
@@ -98,16 +108,47 @@ class Owl(FrozenEncoder[Picture]):
         cosines = (torch.from_numpy(self.text_vectors(texts)) @ vectors.T).numpy()
         return (cosines + features["shift"]) * features["scale"]
 
-    def _embed(self, texts: list[str]) -> np.ndarray:
-        tokens = self.tokenizer(
-            texts, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt"
-        ).to(self.runtime.device)
-        clip_model = getattr(self.network, self.config.model_type)
-        # In float32 at any precision: it is cheap, and then the batch doesn't sway a vector.
-        with torch.no_grad(), float32(tokens["input_ids"]):
-            vectors = clip_model.text_projection(clip_model.text_model(**tokens).pooler_output)
-        return F.normalize(vectors, dim=-1).cpu().numpy()
-
     def _frame(self, size: Size) -> Size:
         """What the canvas covers: OWL-ViT squashes a picture, and OWLv2 pads it to a square."""
         return (max(size), max(size)) if self.config.model_type == "owlv2" else size
+
+
+class Prompt(NamedTuple):
+    text: str
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.text)
+
+
+class OwlText(FrozenEncoder[Prompt]):
+    """Features: the text's unit `vectors` (1, 512)."""
+
+    name = "owl-text"
+    unit = "text"
+    batch_size = 64
+
+    def __init__(self, owl: Owl) -> None:
+        # In float32 at any precision: it is cheap, and then the batch doesn't sway a vector.
+        super().__init__(replace(owl.runtime, precision="fp32"))
+        self.owl = owl
+
+    def settings(self) -> dict[str, Any]:
+        return self.owl.settings()
+
+    def preprocess(self, item: Prompt) -> str:
+        return item.text
+
+    def compute(self, inputs: Sequence[str]) -> list[Features]:
+        owl = self.owl
+        tokens = owl.tokenizer(
+            inputs, padding=True, truncation=True, max_length=owl.max_tokens, return_tensors="pt"
+        ).to(self.runtime.device)
+        clip_model = getattr(owl.network, owl.config.model_type)
+        vectors = clip_model.text_projection(clip_model.text_model(**tokens).pooler_output)
+        return [{"vectors": row[None]} for row in F.normalize(vectors, dim=-1).cpu().numpy()]
+
+
+def _by_length(texts: Iterable[str]) -> list[Prompt]:
+    """Each once, in an order that leaves a batch little padding."""
+    return [Prompt(text) for text in sorted(set(texts), key=lambda text: (len(text), text))]
