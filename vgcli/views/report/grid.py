@@ -66,7 +66,7 @@ class Grid:
         """With the benchmark that it is, or is only part of."""
         cells = [column.facts for column in self.datasets[dataset]]
         benchmark = cells[0]["benchmark"]
-        if any(cell["complete"] is False and not cell["limited"] for cell in cells):
+        if any(cell["complete"] is False for cell in cells):
             return f"{dataset} (part of {benchmark})"
         return dataset if benchmark in (None, dataset) else f"{dataset} ({benchmark})"
 
