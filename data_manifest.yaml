@@ -18,6 +18,7 @@ datasets:
         size: 53993993
         sha256: 7f924bb7ed8dc4568058e4ff626281918d56e5206f4c868c5a80f088f38c8bf0
         verified: The address is untried. Size and checksum were recorded by third parties.
+    elsewhere: --source also takes the folder of Parquet files from https://huggingface.co/datasets/jxu124/refcoco (untried).
     images: coco
     splits:
       train: {phrases: 120624, images: 16994}
@@ -39,6 +40,7 @@ datasets:
         size: 45613210
         sha256: 5f1238112d63199e68da54a28f201471909b21ded7ed79a57d51b4c1443c6b45
         verified: The address is untried. Size and checksum were recorded by third parties.
+    elsewhere: --source also takes the folder of Parquet files from https://huggingface.co/datasets/jxu124/refcocoplus (untried).
     images: coco
     splits:
       train: {phrases: 120191, images: 16992}
@@ -75,6 +77,7 @@ datasets:
     refer: refcocog
     transvg: gref_umd
     annotations: [*refcocog]
+    elsewhere: --source also takes the folder of Parquet files from https://huggingface.co/datasets/jxu124/refcocog (untried).
     images: coco
     splits:
       train: {phrases: 80512, images: 21899}

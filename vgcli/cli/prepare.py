@@ -54,7 +54,7 @@ def command(
         bool, Option("--accept-terms", help="Accept the terms of what is downloaded.")
     ] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print the plan and the counts. Fetch and write nothing.")
+        bool, Option("--dry-run", help="Print the plan and the counts. Fetch and store nothing.")
     ] = False,
     force: Annotated[bool, Option("--force", help="Replace a data set of the same name.")] = False,
     as_json: AsJson = False,

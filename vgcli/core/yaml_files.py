@@ -47,6 +47,8 @@ class _Loader(yaml.SafeLoader):
 
     def __init__(self, stream: str | bytes) -> None:
         super().__init__(stream)
+        # Indentation that was copied from a web page.
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
         self._depth = self._values = 0
         self._sizes: dict[yaml.Node | None, int] = {}
 

@@ -40,6 +40,8 @@ class Annotations:
     """One's own boxes refer to the upright picture, and a benchmark's to the stored pixels."""
     layout: BoxFormat = "xyxy"
     """How the files wrote their boxes. Here they are all xyxy."""
+    open_layouts: tuple[BoxFormat, ...] = ()
+    """Those that the files leave to --box-format."""
     splits: dict[str, dict[str, Entry]] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     embedded: dict[str, bytes] = field(default_factory=dict)

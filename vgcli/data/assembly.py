@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from vgcli.core.errors import VgError, some
+from vgcli.core.files import home, published
 from vgcli.core.reporting import log
 from vgcli.data.annotations import Annotations, count, dimensions
 from vgcli.data.box_checks import note_misfits, scale_shares
@@ -16,8 +17,9 @@ PROBLEMS_SHOWN = 50
 
 
 class Assembly:
-    def __init__(self, annotations: Annotations) -> None:
+    def __init__(self, annotations: Annotations, name: str) -> None:
         self.annotations = annotations
+        self.report = home() / "problems" / f"{name}.txt"
         self.members: dict[str, Member] = {}
         self.photos: dict[str, Photo] = {}
         self.left_out: dict[str, dict[str, int]] = {}
@@ -44,12 +46,12 @@ class Assembly:
             )
 
     def decode_photos(self) -> None:
-        faults = []
+        faults, places = [], {entry.file: entry.where for entry in self.annotations.entries()}
         for file, result in inspect_photos(self.members, upright=self.annotations.own):
             if isinstance(result, Photo):
                 self.photos[file] = result
             else:
-                faults.append(str(result))
+                faults.append(f"{places[file]}: {result}")
         self._grouped.append(faults)
 
     def settle_frames(self, *, resized: bool) -> None:
@@ -96,6 +98,11 @@ class Assembly:
             lines += group[:shown]
             if len(group) > shown:
                 lines.append(f"... and {len(group) - shown:,} more.")
+        if any(len(group) > shown for group in groups):
+            with published(self.report) as draft:
+                listing = "".join(f"{line}\n" for group in groups for line in group)
+                draft.write_text(listing, encoding="utf-8", errors="backslashreplace")
+            lines.append(f"All are listed in {self.report}")
         heading = f"Found {total:,} problems, and prepared nothing:"
         listed = lines[0] if total == 1 else "\n  ".join([heading, *lines])
         raise VgError("\n".join([listed, *self.advice]))

@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 
 from vgcli.core.boxes import Boxes, BoxFormat, as_boxes, centres
+from vgcli.core.errors import UsageError
 from vgcli.core.reporting import log
 from vgcli.data.annotations import Annotations, Entry, dimensions
 
@@ -17,6 +18,9 @@ LARGEST_SHARE = 1.5
 
 def scale_shares(entries: Sequence[Entry]) -> None:
     """Turn boxes that are shares of the picture into pixels."""
+    every_box = [boxes for entry in entries for boxes in _box_lists(entry)]
+    if every_box and (np.concatenate(every_box)[:, 2:].max(axis=1) > LARGEST_SHARE).all():
+        raise UsageError("These boxes are pixels, not shares from 0 to 1. Drop --relative-boxes.")
     for entry in entries:
         # Some formats give several phrases the same array.
         for boxes in {id(boxes): boxes for boxes in _box_lists(entry)}.values():
@@ -54,7 +58,7 @@ def note_misfits(entries: Sequence[Entry], annotations: Annotations) -> str | No
         log.warning(f"{len(faults):,} boxes don't fit, and are kept as they are. {faults[0]}")
         return None
     annotations.problems += faults
-    return _likelier_layout(written, frames, annotations.layout, int(misfits.sum()))
+    return _likelier_layout(written, frames, annotations, int(misfits.sum()))
 
 
 def _box_lists(entry: Entry) -> list[Boxes]:
@@ -72,7 +76,8 @@ def _as_written(boxes: Boxes, layout: BoxFormat) -> np.ndarray:
 def _misfits(boxes: Boxes, frames: np.ndarray) -> np.ndarray:
     slack = np.maximum(SLACK_PIXELS, SLACK_SHARE * np.nan_to_num(frames, posinf=0))
     first, last = boxes[:, :2], boxes[:, 2:]
-    return ~((first >= -slack) & (last > first) & (last <= frames + slack)).all(axis=1)
+    inside = ((first >= -slack) & (last > first) & (last <= frames + slack)).all(axis=1)
+    return ~inside | (last <= 1).all(axis=1)
 
 
 def _describe(entry: Entry, written: np.ndarray, boxes: Boxes, misfits: np.ndarray) -> list[str]:
@@ -82,14 +87,19 @@ def _describe(entry: Entry, written: np.ndarray, boxes: Boxes, misfits: np.ndarr
         for phrase in sentence.phrases
         for _ in range(len(phrase.boxes))
     ]
-    outside = f"reaches outside {entry.file}" + (
-        f" ({dimensions(entry.frame)})" if entry.frame else ""
-    )
     return [
-        f"{places[row]}: the box {_listed(written[row].tolist())} "
-        f"{outside if (boxes[row, 2:] > boxes[row, :2]).all() else 'has no width or no height'}."
+        f"{places[row]}: the box {_listed(written[row].tolist())} {_fault(boxes[row], entry)}."
         for row in np.flatnonzero(misfits)
     ]
+
+
+def _fault(box: np.ndarray, entry: Entry) -> str:
+    if not (box[2:] > box[:2]).all():
+        return "has no width or no height"
+    if (box >= 0).all() and (box <= 1).all():
+        return "looks like shares from 0 to 1, where the others are pixels"
+    size = f" ({dimensions(entry.frame)})" if entry.frame else ""
+    return f"reaches outside {entry.file}{size}"
 
 
 def _listed(numbers: Sequence[float]) -> str:
@@ -97,7 +107,7 @@ def _listed(numbers: Sequence[float]) -> str:
 
 
 def _likelier_layout(
-    written: np.ndarray, frames: np.ndarray, stated: BoxFormat, misfits: int
+    written: np.ndarray, frames: np.ndarray, annotations: Annotations, misfits: int
 ) -> str | None:
     others = {
         layout: int(_misfits(as_boxes(written, layout), frames).sum())
@@ -106,8 +116,13 @@ def _likelier_layout(
     likely, total = min(others, key=others.__getitem__), len(written)
     if others[likely] > misfits // 4:
         return None
+    remedy = (
+        f"Run again with --box-format {likely}"
+        if likely in annotations.open_layouts
+        else "Correct the file, whose format or column names say otherwise."
+    )
     return (
-        f"Read as {stated}, {total - misfits:,} of {total:,} boxes fit their image, and read as "
-        f"{likely}, {total - others[likely]:,} do. So they are probably {likely}: say so with "
-        f"--box-format {likely}, and rename any columns that say otherwise."
+        f"Read as {annotations.layout}, {total - misfits:,} of {total:,} boxes fit their image, "
+        f"and read as {likely}, {total - others[likely]:,} do. So they are probably {likely}. "
+        f"{remedy}"
     )

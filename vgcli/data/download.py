@@ -1,6 +1,7 @@
 """Downloads that resume, retry, go on to the next mirror, and are verified before use."""
 
 import os
+import re
 import time
 import zipfile
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from vgcli.data.manifest import Download, load_manifest
 PAUSES = (1.0, 2.0, 4.0)
 """Seconds before each new try at a mirror. A try that gets further starts the count again."""
 TIMEOUT = 30
+OFFLINE_SWITCHES = ("VGCLI_OFFLINE", "HF_HUB_OFFLINE")
+THIS_MACHINE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/")
 LARGEST_RECHECKED = 10**9
 """Larger files are hashed only when they arrive. An archive's own checksums guard them later."""
 
@@ -97,9 +100,19 @@ def check_reachable(download: Download) -> None:
     """Refuse, without a request, what no request could fetch."""
     if not download.mirrors:
         raise Unavailable(download)
-    for variable in ("VGCLI_OFFLINE", "HF_HUB_OFFLINE"):
-        if os.environ.get(variable, "").lower() in ("1", "true", "yes", "on"):
-            raise Unavailable(download, [f"{variable} is set, so vgcli stays offline."])
+    if not _usable_mirrors(download):
+        raise Unavailable(download, [f"{_offline_switch()} is set, so vgcli stays offline."])
+
+
+def _usable_mirrors(download: Download) -> list[str]:
+    """Offline, only those on this machine."""
+    offline = _offline_switch()
+    return [url for url in download.mirrors if not offline or THIS_MACHINE.match(url)]
+
+
+def _offline_switch() -> str | None:
+    on = ("1", "true", "yes", "on")
+    return next((name for name in OFFLINE_SWITCHES if os.environ.get(name, "").lower() in on), None)
 
 
 def _client() -> httpx.Client:
@@ -112,8 +125,8 @@ def _from_mirrors(
     client: httpx.Client, folder: Path, download: Download, *, quiet: bool = False
 ) -> None:
     path, reasons = folder / download.file, []
-    draft = _unfinished(path)
-    for url in download.mirrors:
+    draft, mirrors = _unfinished(path), _usable_mirrors(download)
+    for url in mirrors:
         if not download.sha256 and reasons:
             # Nothing would show that two mirrors' halves don't belong together.
             draft.unlink(missing_ok=True)
@@ -121,7 +134,7 @@ def _from_mirrors(
             _from_mirror(client, url, draft, download, quiet)
         except _Failure as failure:
             reasons.append(f"{url}: {failure}.")
-            if not quiet and len(reasons) < len(download.mirrors):
+            if not quiet and len(reasons) < len(mirrors):
                 log.warning(f"{reasons[-1]} Trying the next mirror.")
         else:
             draft.replace(path)

@@ -50,6 +50,8 @@ class Benchmark(Section):
     transvg: str | None = None
     """Picks `<transvg>_<split>.pth` among TransVG's index files."""
     annotations: list[Download]
+    elsewhere: str = ""
+    """Where else a person can find the annotations, in any format that vgcli reads."""
     images: FileName
     splits: dict[str, Counts]
     terms: str

@@ -16,6 +16,7 @@ from vgcli.core.parallel import prefetched
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import Entry
 from vgcli.data.columns import Photo
+from vgcli.data.image_ids import COCO_FILE, image_id
 from vgcli.data.sources import Member, list_files, listed
 
 
@@ -38,7 +39,7 @@ class Album:
         namesakes = self._by_name.get(file.rpartition("/")[2].casefold(), [])
         if not entry.id.startswith("file:"):
             # A collection's file names are unique, whatever folders they are sorted into.
-            return next(iter(namesakes), None)
+            return next(iter(namesakes or self._by_name.get(entry.id, [])), None)
         matches = [(_shared_depth(file, member.path), member) for member in namesakes]
         deepest = max((depth for depth, _ in matches), default=0)
         best = [member for depth, member in matches if depth == deepest > 0]
@@ -48,7 +49,7 @@ class Album:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Member]]:
-        """With and without the extension, which file managers hide."""
+        """With and without the extension, which file managers hide, and by COCO's number."""
         index = defaultdict(list)
         for place in self.places:
             for member in list_files(place, self._stack):
@@ -56,6 +57,9 @@ class Album:
                     name = member.name.casefold()
                     index[name].append(member)
                     index[name.rpartition(".")[0]].append(member)
+                    if COCO_FILE.search(name):
+                        # COCO 2017 has the photographs of 2014 under other names.
+                        index[image_id(name)].append(member)
         return index
 
 

@@ -1,22 +1,19 @@
 """From a benchmark's name, or a file of one's own, to a store."""
 
-import re
-import shlex
-from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from vgcli.core.boxes import BoxFormat
 from vgcli.core.errors import UsageError, VgError, some, unknown
-from vgcli.data.annotations import Annotations
+from vgcli.data.annotations import UNSPLIT, Annotations
 from vgcli.data.assembly import Assembly
 from vgcli.data.disk import sole_writer
 from vgcli.data.image_ids import collection_of
 from vgcli.data.manifest import load_manifest
 from vgcli.data.namesakes import link_namesakes
 from vgcli.data.official import official_counts, official_splits
+from vgcli.data.options import Options, existing
 from vgcli.data.photos import Album
 from vgcli.data.readers import read_annotations
 from vgcli.data.readers.request import Request
@@ -26,27 +23,7 @@ from vgcli.data.store import Store, store_path
 from vgcli.data.store_writer import write_store
 from vgcli.data.supply import Supply
 
-NAME = re.compile(r"\w[\w.+-]{0,99}")
-
-
-@dataclass(frozen=True)
-class Options:
-    """The options of `vgcli prepare`."""
-
-    name: str | None = None
-    source: Path | str | None = None
-    images: Path | str | None = None
-    splits: Sequence[str] = ()
-    box_format: BoxFormat | None = None
-    relative_boxes: bool = False
-    columns: Mapping[str, str] = field(default_factory=dict)
-    partial: bool = False
-    resized_images: bool = False
-    manifest: Path | None = None
-    accept_terms: bool | Callable[[], bool] = False
-    """A function is asked once the terms have been shown."""
-    dry_run: bool = False
-    force: bool = False
+OWN_DATA = "For data of your own, give its file: vgcli prepare FILE --name NAME"
 
 
 def prepare(dataset_or_file: str | Path, **options: Any) -> dict[str, Any]:
@@ -58,26 +35,31 @@ def prepare(dataset_or_file: str | Path, **options: Any) -> dict[str, Any]:
 
 class _Job:
     def __init__(self, subject: str, options: Options) -> None:
-        self.subject, self.options = subject, options
-        self.source = _existing(options.source, "--source")
-        self.images = _existing(options.images, "--images")
-        if options.box_format not in (None, *get_args(BoxFormat)):
-            raise unknown("box format", str(options.box_format), get_args(BoxFormat))
+        self.options = options
+        self.source = existing(options.source, "--source")
+        self.images = existing(options.images, "--images")
         manifest = load_manifest(options.manifest)
         self.benchmark, self.supply = manifest.datasets.get(subject), None
         if self.benchmark:
             check_splits(options.splits, list(self.benchmark.splits))
-            collection = manifest.images[self.benchmark.images]
             self.supply = Supply(
-                self.benchmark, collection, options.splits, self._command(), self._accepts
+                self.benchmark,
+                manifest.images[self.benchmark.images],
+                options.splits,
+                ["vgcli", "prepare", subject, *options.as_arguments()],
+                options.accepts_terms,
             )
         elif self.source:
-            raise unknown("benchmark", subject, manifest.datasets, _OWN_DATA)
-        elif Path(subject).suffix or "/" in subject or Path(subject or "?").exists():
-            self.source = _existing(subject, "The file")
+            raise unknown("benchmark", subject, manifest.datasets, OWN_DATA)
+        elif Path(subject).suffix or "/" in subject or (subject and Path(subject).exists()):
+            self.source = existing(subject, "The file")
         else:
-            raise unknown("data set", subject, manifest.datasets, _OWN_DATA)
-        self.path = store_path(self._name())
+            raise unknown("data set", subject, manifest.datasets, OWN_DATA)
+        stem = subject if self.benchmark else Path(subject).resolve().stem.removesuffix(".tar")
+        self.path = store_path(options.store_name(stem))
+        # Any file that is stored under a benchmark's name is held to that benchmark's counts.
+        self.claim = subject if self.benchmark else self.path.stem
+        self.claimed = manifest.datasets.get(self.claim)
 
     def run(self, stack: ExitStack) -> dict[str, Any]:
         options = self.options
@@ -93,19 +75,13 @@ class _Job:
         assembly.decode_photos()
         assembly.settle_frames(resized=options.resized_images)
         official = self._finish(assembly)
-        records = assembly.records()
-        resized = {
-            name
-            for name, split in records.items()
-            if any(record.frame != record.photo.size for record in split)
-        }
         write_store(
             self.path,
-            records,
+            assembly.records(),
             lambda file: assembly.members[file].read(),
-            benchmark=self.subject if self.benchmark else None,
+            benchmark=self.claim if self.claimed else None,
             own=annotations.own,
-            complete=set(official) - resized,
+            official=official,
             left_out=assembly.left_out,
         )
         return Store(self.path).summary()
@@ -140,12 +116,16 @@ class _Job:
         request = Request(
             benchmark, collection, options.splits, options.box_format, options.columns
         )
-        assembly = Assembly(annotations := read_annotations(sources, request, stack))
+        assembly = Assembly(
+            annotations := read_annotations(sources, request, stack), self.path.stem
+        )
         if not any(entry.sentences for entry in annotations.entries()):
             assembly.raise_problems()
             wanted = f" for {some(options.splits)}" if options.splits else ""
             raise VgError(f"There are no expressions{wanted} in {some(sources)}.")
         choose_splits(annotations, options.splits)
+        if self.supply and UNSPLIT not in annotations.splits:
+            self.supply = replace(self.supply, splits=list(annotations.splits))
         stated = any(entry.frame for entry in annotations.entries())
         if options.resized_images and not stated and not options.relative_boxes:
             raise UsageError(
@@ -155,13 +135,12 @@ class _Job:
         return assembly
 
     def _album(self, assembly: Assembly, stack: ExitStack) -> Album:
-        annotations = assembly.annotations
-        album = self._local_album(annotations, stack)
-        if self.supply and not album:
-            assembly.raise_problems()
-            album = Album([self.supply.photos(annotations.entries())], stack, {})
-        assert album
-        return album
+        if album := self._local_album(assembly.annotations, stack):
+            return album
+        assert self.supply
+        # Bad annotations should not wait for gigabytes of photographs.
+        assembly.raise_problems()
+        return Album([self.supply.photos(assembly.annotations.entries())], stack, {})
 
     def _local_album(self, annotations: Annotations, stack: ExitStack) -> Album | None:
         """The photographs on this machine, or None if the benchmark's must be downloaded."""
@@ -185,45 +164,4 @@ class _Job:
         choose_splits(annotations, [s for s in self.options.splits if s in annotations.splits])
         if annotations.own:
             link_namesakes(annotations)
-        return official_splits(self.benchmark, annotations.counts()) if self.benchmark else []
-
-    def _name(self) -> str:
-        if (name := self.options.name) is None:
-            stem = self.subject if self.benchmark else Path(self.subject).resolve().stem
-            name = re.sub(r"[^\w.+-]+", "-", stem.removesuffix(".tar")).strip(".-")[:100]
-        if not NAME.fullmatch(name):
-            raise UsageError(
-                f"'{name}' can't name a data set. Give a --name of up to 100 letters, digits and "
-                "_ . + - that starts with a letter or a digit."
-            )
-        return name
-
-    def _accepts(self) -> bool:
-        answer = self.options.accept_terms
-        return answer() if callable(answer) else answer
-
-    def _command(self) -> list[str]:
-        command = ["vgcli", "prepare", self.subject]
-        for key, value in vars(self.options).items():
-            option = f"--{key.replace('_', '-')}"
-            if value is True:
-                command.append(option)
-            elif isinstance(value, Mapping) and value:
-                command += [option, ",".join(map("=".join, value.items()))]
-            elif value and not callable(value):
-                command += [
-                    option,
-                    str(value) if isinstance(value, str | Path) else ",".join(value),
-                ]
-        return command
-
-
-_OWN_DATA = "For data of your own, give its file: vgcli prepare FILE --name NAME"
-
-
-def _existing(given: Path | str | None, what: str) -> Path | None:
-    if given is None:
-        return None
-    if not (path := Path(given).expanduser()).exists():
-        raise UsageError(f"{what} {shlex.quote(str(given))} does not exist.")
-    return path
+        return official_splits(self.claimed, annotations.counts()) if self.claimed else []

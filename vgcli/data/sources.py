@@ -79,13 +79,20 @@ class Member:
         try:
             with self.open() as file:
                 return json.load(file)
-        except json.JSONDecodeError as error:
-            place = f"{self.where}, line {error.lineno}"
-            raise VgError(f"{place}: not valid JSON ({error.msg}).") from error
         except (RecursionError, ValueError) as error:
-            raise VgError(
-                f"{self.where} is nested too deeply, or has an endless number."
-            ) from error
+            line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise VgError(f"{self.where}{line}: {json_fault(error)}.") from error
+
+
+def json_fault(error: Exception) -> str:
+    if not isinstance(error, json.JSONDecodeError):
+        return "the JSON is nested too deeply, or has an endless number"
+    before = error.doc[: error.pos].rstrip()
+    after = error.doc[error.pos : error.pos + 20].strip()
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return f"not valid JSON, which allows no comma before '{after[0]}'"
+    place = repr(after.splitlines()[0]) if after else "its end"
+    return f"not valid JSON at {place} ({error.msg.removesuffix(' at')})"
 
 
 def is_archive(name: str) -> bool:

@@ -1,9 +1,11 @@
 """Writing a store, which appears whole or not at all."""
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -14,7 +16,7 @@ from vgcli.core.images import digest
 from vgcli.core.records import Sentence
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import count, is_expression
-from vgcli.data.columns import Record, content_fingerprint, pack
+from vgcli.data.columns import Arrays, Record, content_fingerprint, pack
 from vgcli.data.disk import require_space
 from vgcli.data.store import FORMAT_VERSION
 
@@ -26,32 +28,21 @@ def write_store(
     *,
     benchmark: str | None,
     own: bool,
-    complete: Collection[str],
+    official: Collection[str],
     left_out: Mapping[str, Mapping[str, int]],
 ) -> None:
-    """`read_photo` gives the bytes for a record's `file`."""
+    """`read_photo` gives a record's `file`. The `official` splits have the benchmark's counts."""
     distinct = {record.photo.digest: record for split in splits.values() for record in split}
     *offsets, total = accumulate((record.photo.length for record in distinct.values()), initial=0)
     starts = dict(zip(distinct, offsets, strict=True))
     require_space(path, total)
-    # Through a Python file, a full disk is an ordinary OSError.
-    with published(path) as draft, draft.open("wb+") as raw, h5py.File(raw, "w") as file:
+    with _new_file(path) as file:
         described = []
         for number, (name, records) in enumerate(splits.items()):
             arrays = pack(records, starts)
             for key, array in arrays.items():
                 file.create_dataset(f"splits/{number}/{key}", data=array, fletcher32=array.size > 0)
-            described.append(
-                {
-                    "name": name,
-                    "fingerprint": content_fingerprint(arrays),
-                    "counts": count(record.sentences for record in records),
-                    "complete": name in complete,
-                    "has_captions_or_several_boxes": not all(
-                        _is_plain(sentence) for record in records for sentence in record.sentences
-                    ),
-                }
-            )
+            described.append(_describe(name, records, arrays, name in official))
         photos = file.create_dataset("photos", (total,), np.uint8)
         for record in progress(distinct.values(), label="Writing", unit="image"):
             content, start = read_photo(record.file), starts[record.photo.digest]
@@ -69,6 +60,32 @@ def write_store(
             "splits": described,
         }
         file.attrs["header"] = json.dumps(header)
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[h5py.File]:
+    try:
+        # Through a Python file, a full disk is an ordinary OSError.
+        with published(path) as draft, draft.open("wb+") as raw, h5py.File(raw, "w") as file:
+            yield file
+    except OSError as error:
+        raise VgError(
+            f"Cannot write {path}: {error.strerror or error}. Nothing was changed. Make room, or "
+            "set VGCLI_HOME to another folder."
+        ) from error
+
+
+def _describe(
+    name: str, records: Sequence[Record], arrays: Arrays, official: bool
+) -> dict[str, Any]:
+    sentences = (sentence for record in records for sentence in record.sentences)
+    return {
+        "name": name,
+        "fingerprint": content_fingerprint(arrays),
+        "counts": count(record.sentences for record in records),
+        "complete": official and all(record.frame == record.photo.size for record in records),
+        "has_captions_or_several_boxes": not all(map(_is_plain, sentences)),
+    }
 
 
 def _is_plain(sentence: Sentence) -> bool:

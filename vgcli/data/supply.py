@@ -66,7 +66,7 @@ class Supply:
             if len(files) == 1
             else (f"Put {names} in one folder, and run:", "FOLDER")
         )
-        with self._by_hand(advice, "--source", place):
+        with self._by_hand(advice, "--source", place, after=self.benchmark.elsewhere):
             if pending:
                 check_reachable(pending[0])
                 self._agree(self.benchmark.terms, *[self.collection.terms] * photos_too)
@@ -116,8 +116,9 @@ class Supply:
             marks[text].write_text(f"{text}\n", encoding="utf-8")
 
     @contextmanager
-    def _by_hand(self, advice: str, *option: str) -> Iterator[None]:
+    def _by_hand(self, advice: str, *option: str, after: str = "") -> Iterator[None]:
         try:
             yield
         except Unavailable as error:
-            raise VgError(f"{error}\n{advice} {shlex.join([*self.command, *option])}") from error
+            command = shlex.join([*self.command, *option])
+            raise VgError(f"{error}\n{advice} {command}\n{after}".rstrip()) from error

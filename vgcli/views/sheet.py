@@ -46,12 +46,12 @@ def _marks(sample: Sample, size: tuple[int, int]) -> tuple[list[Mark], int]:
     for sentence in sample.sentences:
         for phrase in sentence.phrases:
             things.setdefault(phrase.boxes.tobytes(), (sentence.words_of(phrase), phrase.boxes))
-    marks = [
-        Mark(box, text if turn == 0 and index < MOST_LABELS else "", colour(index), faint)
-        for index, (text, boxes) in enumerate(things.values())
-        for faint in [index >= MOST_LABELS]
-        for turn, box in enumerate(_ordered(rescale(boxes, sample.frame, size).tolist()))
-    ]
+    marks = []
+    for index, (text, boxes) in enumerate(things.values()):
+        faint = index >= MOST_LABELS
+        first, *others = _ordered(rescale(boxes, sample.frame, size).tolist())
+        marks.append(Mark(first, "" if faint else text, colour(index), faint))
+        marks += [Mark(box, "", colour(index), faint) for box in others]
     return marks, max(0, len(things) - MOST_LABELS)
 
 

@@ -34,11 +34,18 @@ def text_of(cell: Any, name: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def words_of(cell: Any, name: str) -> str:
+    """An expression, without the no-break spaces that come with copying from a web page."""
+    return text_of(cell, name).replace("\N{NO-BREAK SPACE}", " ")
+
+
 def split_of(cell: Any) -> str:
     name = text_of(cell, "split")
     if ":" in name or "," in name:
         raise ValueError(f"a split's name can't hold a colon or a comma: {_shown(name)}")
-    return USUAL_SPLITS.get(name.casefold(), name)
+    return USUAL_SPLITS.get(
+        re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()), name
+    )
 
 
 def number_of(cell: Any, name: str, decimal: str | None = None) -> float:

@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from vgcli.core.errors import VgError
 from vgcli.core.records import Phrase, Sentence, Span
 from vgcli.data.annotations import Annotations, Entry, portable_path
-from vgcli.data.readers.cells import boxes_of, size_of, split_of, text_of
+from vgcli.data.readers.cells import boxes_of, size_of, split_of, text_of, words_of
 
 TEXT_KEYS = ("text", "expression", "phrase", "sentence", "caption")
 
@@ -85,7 +85,7 @@ def _add_objects(
             category = coco.cats.get(item.get("category_id"), {}).get("name")
             text = next((item[key] for key in TEXT_KEYS if item.get(key)), category)
             boxes = boxes_of(item.get("bbox"), "xywh")
-            annotations.expression(entry, text_of(text, "text or category"), boxes, where)
+            annotations.expression(entry, words_of(text, "text or category"), boxes, where)
 
 
 def _add_caption(

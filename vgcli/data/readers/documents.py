@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
+from vgcli.core.boxes import BoxFormat
 from vgcli.core.errors import UsageError, VgError
 from vgcli.data.annotations import UNSPLIT, Annotations
 from vgcli.data.readers import coco, expressions, parquet, rows
@@ -82,6 +83,7 @@ def _add_objects(
     dialects = (expressions.MINIGPT, expressions.INTERNVL)
     if dialect := next((dialect for dialect in dialects if dialect.fits(first[1])), None):
         dialect = replace(dialect, layout=request.box_format or dialect.layout)
+        annotations.open_layouts = get_args(BoxFormat)
         expressions.add_expressions(objects, dialect, request.split_for(file), annotations)
     elif keys >= parquet.JXU124:
         annotations.own = False

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from vgcli.core.boxes import Boxes, BoxFormat, Size, as_boxes
 from vgcli.core.errors import UsageError, some
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import UNSPLIT, Annotations, portable_path
-from vgcli.data.readers.cells import boxes_of, number_of, size_of, split_of, text_of
+from vgcli.data.readers.cells import boxes_of, number_of, size_of, split_of, text_of, words_of
 from vgcli.data.readers.request import Request
 from vgcli.data.tables import Row
+from vgcli.data.tables.header import Header
 
 REQUIRED = ("image", "text")
 BOX_COLUMNS: dict[tuple[str, ...], BoxFormat | None] = {
@@ -40,8 +41,7 @@ class BoxColumns:
             return None
         names = max(present, key=lambda names: len(request.columns.keys() & names))
         settled, given = BOX_COLUMNS[names], request.box_format
-        # x, y, w, h is also how YOLO's centred boxes are headed.
-        if settled and given and settled != given and (settled, given) != ("xywh", "cxcywh"):
+        if given and given not in _open_layouts(names):
             raise UsageError(
                 f"{row.where}: the columns say that boxes are {settled}, but --box-format says "
                 f"{given}. Leave the option out, or rename the columns."
@@ -67,6 +67,13 @@ class BoxColumns:
         return size_of(cells.get(f"{prefix}width"), cells.get(f"{prefix}height"), row.decimal)
 
 
+def _open_layouts(names: tuple[str, ...]) -> tuple[BoxFormat, ...]:
+    if not (settled := BOX_COLUMNS[names]):
+        return get_args(BoxFormat)
+    # x, y, w, h is also how YOLO's centred boxes are headed.
+    return (settled, "cxcywh") if settled == "xywh" and len(names) == 4 else (settled,)
+
+
 def add_rows(
     rows: Iterable[Row], annotations: Annotations, request: Request, split: str = UNSPLIT
 ) -> None:
@@ -76,16 +83,32 @@ def add_rows(
         with annotations.reading(row.where):
             if row.problem:
                 raise ValueError(row.problem)
-            if not (columns := columns or BoxColumns.of(row, request)):
-                raise _no_box_columns(row)
-            annotations.layout = columns.layout
+            _spread_box(row.cells)
+            if not columns:
+                if not (columns := BoxColumns.of(row, request)):
+                    raise _no_box_columns(row)
+                annotations.layout = columns.layout
+                annotations.open_layouts = _open_layouts(columns.names)
             _add_row(row, columns, annotations, split)
+
+
+def _spread_box(cells: dict[str, Any]) -> None:
+    """Give a box such as {"x": 1, "y": 2, "width": 3, "height": 4} four columns."""
+    if isinstance(box := cells.get("bbox"), dict):
+        del cells["bbox"]
+        for name, value in zip(Header.of((), {}).names(box), box.values(), strict=True):
+            cells[{"width": "w", "height": "h"}.get(name, name)] = value
 
 
 def _add_row(row: Row, columns: BoxColumns, annotations: Annotations, split: str) -> None:
     cells = row.cells
-    file = portable_path(text_of(cells.get("image"), "image"))
-    text, boxes = text_of(cells.get("text"), "text"), columns.boxes(row)
+    for name in REQUIRED:
+        if cells.get(name, "") == "":
+            # It may be a row of totals or of units.
+            held = some([f"{cell!r:.30}" for cell in cells.values() if cell != ""], 3)
+            raise ValueError(f"the {name} is missing beside {held}. Fill it in, or delete the row")
+    file = portable_path(text_of(cells["image"], "image"))
+    text, boxes = words_of(cells["text"], "text"), columns.boxes(row)
     split = split_of(cells["split"]) if "split" in cells else split
     phrase_id = text_of(cells["phrase_id"], "phrase_id") if cells.get("phrase_id", "") != "" else ""
     types = _types(cells["type"]) if cells.get("type") else ()

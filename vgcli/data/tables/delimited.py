@@ -1,18 +1,15 @@
 """CSV and TSV, with whichever separator and decimal mark a spreadsheet chose."""
 
 import csv
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain, islice
 
 from vgcli.core.errors import VgError
 from vgcli.data.sources import Member
 from vgcli.data.tables.header import SEARCHED_ROWS, Header
-from vgcli.data.tables.row import Row
+from vgcli.data.tables.row import Row, decimal_mark
 
 DELIMITERS = ",;\t|"
-FRACTION = re.compile(r"-?(?:[\d.,]*\d([.,])(?:\d\d?|\d{4,})|(?:0|\d{3,})([.,])\d{3})")
-"""A number whose last mark can't be one between thousands."""
 
 
 def delimited_rows(file: Member, header: Header) -> Iterator[Row]:
@@ -31,7 +28,9 @@ def delimited_rows(file: Member, header: Header) -> Iterator[Row]:
     number, delimiter, titles = min(fitting, key=lambda found: (found[0], -len(found[2])))
     body = csv.reader(chain(first[number + 1 :], lines), delimiter=delimiter, skipinitialspace=True)
     names, line = header.checked_names(titles, file.where), number + 2
-    decimal = _decimal_mark([cells for _, d, cells in candidates if d == delimiter], delimiter)
+    # Spreadsheets separate with semicolons where the comma is taken.
+    usual = "," if delimiter == ";" else None
+    decimal = decimal_mark((cells for _, d, cells in candidates if d == delimiter), usual)
     try:
         for cells in body:
             where, line = f"{file.where}, line {line}", number + 2 + body.line_num
@@ -45,15 +44,6 @@ def delimited_rows(file: Member, header: Header) -> Iterator[Row]:
     except csv.Error as error:
         advice = "Look for a quotation mark that is never closed."
         raise VgError(f"{file.where}, line {line}: {error}. {advice}") from error
-
-
-def _decimal_mark(lines: Iterable[Sequence[str]], delimiter: str) -> str | None:
-    """Spreadsheets separate with semicolons where the comma is taken."""
-    found = (FRACTION.fullmatch(cell.strip()) for cells in lines for cell in cells)
-    marks = {match[1] or match[2] for match in found if match}
-    if not marks and delimiter == ";":
-        return ","
-    return marks.pop() if len(marks) == 1 else None
 
 
 def _swallows_rows(cell: str, delimiter: str, columns: int) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from vgcli.core.errors import VgError
-from vgcli.data.sources import MAX_LINE_LENGTH, Member
+from vgcli.data.sources import MAX_LINE_LENGTH, Member, json_fault
 from vgcli.data.tables.header import SEARCHED_ROWS, Header
 from vgcli.data.tables.row import Row
 
@@ -39,7 +39,7 @@ def json_objects(file: Member) -> Iterator[tuple[str, Any]]:
             try:
                 value = json.loads(line)
             except (ValueError, RecursionError) as error:
-                value = VgError(f"not valid JSON ({getattr(error, 'msg', 'too deep or too long')})")
+                value = VgError(json_fault(error))
             yield f"{file.where}, line {number}", value
 
 

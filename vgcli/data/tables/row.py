@@ -1,8 +1,12 @@
 """A row of a table, whatever kind of file it came from."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+FRACTION = re.compile(r"-?(?:[\d.,]*\d([.,])(?:\d\d?|\d{4,})|(?:0|\d{3,})([.,])\d{3})")
+"""A number whose last mark can't be one between thousands."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +26,13 @@ class Row:
         cells = dict.fromkeys(names, "") | dict(zip(names, map(clean, values), strict=False))
         blank = all(cell == "" for cell in cells.values())
         return None if blank else cls(where, cells, decimal=decimal)
+
+
+def decimal_mark(lines: Iterable[Sequence[Any]], default: str | None = None) -> str | None:
+    """The one that the lines' numbers use, or None if they use both."""
+    found = (FRACTION.fullmatch(c.strip()) for line in lines for c in line if isinstance(c, str))
+    marks = {match[1] or match[2] for match in found if match} or {default}
+    return marks.pop() if len(marks) == 1 else None
 
 
 def clean(cell: Any) -> Any:

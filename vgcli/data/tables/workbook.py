@@ -10,7 +10,7 @@ from vgcli.core.errors import VgError, some
 from vgcli.core.reporting import log
 from vgcli.data.sources import Member
 from vgcli.data.tables.header import SEARCHED_ROWS, Header
-from vgcli.data.tables.row import Row
+from vgcli.data.tables.row import Row, decimal_mark
 
 MAX_UNPACKED_BYTES = 10**9
 
@@ -31,8 +31,9 @@ def workbook_rows(file: Member, header: Header) -> Iterator[Row]:
         unread = some([other[0] for other in others])
         log.warning(f"Reading only the sheet '{title}' of {file.where}, and not: {unread}.")
     names = header.checked_names(lines[start], file.where)
+    decimal = decimal_mark(lines[start : start + SEARCHED_ROWS])
     for number, cells in enumerate(lines[start + 1 :], start + 2):
-        yield from filter(None, [Row.of(f"{file.where}, row {number}", names, cells)])
+        yield from filter(None, [Row.of(f"{file.where}, row {number}", names, cells, decimal)])
 
 
 def _header_lines(lines: Sequence[Sequence[Any]], header: Header) -> Iterator[int]:
