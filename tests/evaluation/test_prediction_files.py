@@ -58,6 +58,17 @@ def test_rows_that_answer_nothing_are_reported(score, pets):
     assert cell["missing"] == 1 and "2 of 5 rows" in cell["err"] and "line 4" in cell["err"]
 
 
+def test_an_id_with_another_text_counts_and_is_reported(score, pets):
+    cell = score([{"id": 17, "label": "animal", "xyxy": RIGHT}])
+    assert cell["accuracy"] == 25 and "another text" in cell["err"]
+
+
+def test_curly_quotes_are_straight_ones(score, own_data):
+    own_data("hats", [("a.png", "the man's hat", "left")])
+    row = {"image": "a.png", "text": "the man’s hat", "xyxy": LEFT}
+    assert score([row], "hats")["accuracy"] == 100
+
+
 def test_letter_case_separates_texts_only_where_the_file_keeps_it(score, own_data):
     texts = [("A man", "left"), ("a man", "right")] * 2
     own_data("men", [("a.png", text, place) for text, place in texts])
@@ -127,6 +138,7 @@ def test_a_file_and_a_model_get_a_paired_difference(cli, lefty, pets, jsonl):
         ([{"id": 17, "bbox": RIGHT}], "Call it xyxy, xywh or cxcywh"),
         ([{"id": 17, "xyxy": RIGHT}, {"id": 17, "xyxy": LEFT}], "both answer 17"),
         ([{"id": 18, "xyxy": RIGHT}], "the id 'file:in/a.png#1'"),
+        ([{"vgcli_predictions": 1}] * 2, "line 2: a second file begins"),
         ([{"vgcli_predictions": 2}], "Upgrade vgcli"),
     ],
 )

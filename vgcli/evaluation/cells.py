@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vgcli.data.manifest import load_manifest
 from vgcli.evaluation.answers import RECALL_AT
 from vgcli.evaluation.outcomes import STRICTER, Outcomes, accuracy, difference, figures
 from vgcli.evaluation.overlap import History
@@ -98,6 +99,7 @@ class _Pool:
         store, history = self.first.split.store, self.first.history
         limited = any(cell.selection.limited for cell in self.cells)
         complete = not limited and all(cell.split.complete for cell in self.cells)
+        known = load_manifest().datasets.get(store.benchmark or "")
         return {
             "model": self.first.model,
             **self.column,
@@ -105,6 +107,7 @@ class _Pool:
             "split_phrases": sum(cell.split.counts["phrases"] for cell in self.cells),
             "limited": limited,
             "benchmark": store.benchmark,
+            "partition": known.partition if known else None,
             "complete": complete if store.benchmark else None,
             "own_domain": history.is_at_home(store) if history.data else None,
         }

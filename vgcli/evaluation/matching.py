@@ -8,11 +8,14 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from vgcli.core.errors import VgError, some
+from vgcli.core.reporting import log
 from vgcli.data.annotations import portable_path
 from vgcli.data.image_ids import image_id
 from vgcli.data.store import Split, Store
 from vgcli.evaluation.prediction_files import Prediction, PredictionFile
 from vgcli.evaluation.selection import Selection
+
+PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 Matches = dict[int, Prediction]
 """By the phrase's position."""
@@ -22,22 +25,33 @@ def match(file: PredictionFile, split: Split) -> Matches:
     """By id where the split has it, and otherwise by image and text."""
     selection, names = Selection(split), ImageNames(split.store)
     by_id: Matches = {}
+    doubtful: Matches = {}
     rows = defaultdict(list)
     for row in file.rows:
-        position = selection.positions.get(row.id)
-        # Another data set about the same images can have the same ids, for other words.
-        if position is not None and _could_be(row, selection, position):
-            earlier = by_id.get(position, row)
-            if not (file.heading or np.array_equal(earlier.answer.boxes, row.answer.boxes)):
-                raise VgError(f"{earlier.where} and {row.where} both answer {row.id}. Keep one.")
-            by_id[position] = row
-        elif row.image and row.text:
+        if (position := selection.positions.get(row.id)) is not None:
+            if not row.text or _folded(row.text) == _folded(selection.item(position).text):
+                _check_agreement(file, by_id.setdefault(position, row), row)
+                continue
+            # Another data set about the same images can have the same ids, for other words.
+            same_image = not row.image or names.find(row) == selection.item(position).sample.id
+            if same_image and not file.heading:
+                doubtful[position] = row
+        if row.image and row.text:
             rows[names.find(row), _folded(row.text)].append(row)
     phrases = defaultdict(list)
     for position, item in enumerate(selection if rows else ()):
         if position not in by_id and (pair := (item.sample.id, _folded(item.text))) in rows:
             phrases[pair].append((position, item.text))
-    return by_id | {p: row for pair in phrases for p, row in _paired(phrases[pair], rows[pair])}
+    sure = by_id | {p: row for pair in phrases for p, row in _paired(phrases[pair], rows[pair])}
+    used = set(sure.values())
+    doubtful = {p: row for p, row in doubtful.items() if p not in sure and row not in used}
+    if doubtful:
+        log.warning(
+            f"{len(doubtful):,} rows have an id of {split.store.name}:{split.name} with another "
+            f"text, such as {next(iter(doubtful.values())).where}. They are matched by id: check "
+            "that the file is for this data set."
+        )
+    return sure | doubtful
 
 
 class ImageNames:
@@ -79,8 +93,10 @@ def _tails(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def _could_be(row: Prediction, selection: Selection, position: int) -> bool:
-    return not row.text or _folded(row.text) == _folded(selection.item(position).text)
+def _check_agreement(file: PredictionFile, earlier: Prediction, row: Prediction) -> None:
+    """Two calls of `eval` at once may both have kept an answer."""
+    if not (file.heading or np.array_equal(earlier.answer.boxes, row.answer.boxes)):
+        raise VgError(f"{earlier.where} and {row.where} both answer {row.id}. Keep one.")
 
 
 def _paired(
@@ -98,4 +114,4 @@ def _paired(
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).translate(PLAIN_MARKS).casefold().split())

@@ -38,7 +38,7 @@ class History:
         """An imported checkpoint names its benchmark, whose images a prepared store supplies."""
         about, seen, caveats, known = run.about, run.seen, [], True
         for benchmark in sorted(seen.benchmarks):
-            stores = [store for store in prepared if benchmark in (store.benchmark, store.name)]
+            stores = [store for store in prepared if (store.benchmark or store.name) == benchmark]
             splits = [s for store in stores for s in store.splits.values() if s.is_training]
             for split in [split for split in splits if split.complete][:1] or splits:
                 seen.images.update(mark for marks in identities(split) for mark in marks)

@@ -21,7 +21,7 @@ from vgcli.evaluation.kept import FORMAT, MARK
 
 KEYS = (("image", "text"), ("phrase_id",), ("id",))
 """The ways in which a row can name its phrase."""
-SHAPE = "A row needs xyxy, with either a phrase's id or its image and text."
+SHAPE = "A row needs xyxy, with either a phrase's id or its image and text"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,9 +54,9 @@ class PredictionFile:
                 problems.append(f"{row.where}: {error}.")
         if problems:
             more = [f"... and {len(problems) - 5:,} more."] if len(problems) > 5 else []
-            raise VgError("\n".join([*problems[:5], *more, SHAPE]))
+            raise VgError("\n".join([*problems[:5], *more]))
         if not file.rows:
-            raise VgError(f"{path} holds no predictions. {SHAPE}")
+            raise VgError(f"{path} holds no predictions. {SHAPE}.")
         file._warn_of_odd_boxes()
         return file
 
@@ -68,11 +68,13 @@ class PredictionFile:
             if not isinstance(cells[MARK], int):
                 raise ValueError(f"{MARK} is not a format version")
             check_format(self.path, cells[MARK], FORMAT)
+            if self.heading:
+                raise VgError(f"{row.where}: a second file begins. Give each its own --predictions")
             self.heading = cells
             return
         names = {key: _name(cells.get(key, ""), key) for key in chain(*KEYS)}
         if not any(all(names[key] for key in keys) for keys in KEYS):
-            raise ValueError(f"nothing among {some(list(cells), 8)} names a phrase")
+            raise ValueError(f"nothing among {some(list(cells), 8)} names a phrase. {SHAPE}")
         boxes, size = _boxes(row)
         if cells.get("runners_up"):
             boxes = np.concatenate([boxes, boxes_of(cells["runners_up"], "xyxy")])
@@ -101,7 +103,7 @@ def _rows(path: Path) -> Iterator[Row]:
         with suppress(UsageError):
             rows = read_rows(path, keys)
             return chain(list(islice(rows, 1)), rows)
-    raise VgError(f"{path} has no header with an id, or with image and text. {SHAPE}")
+    raise VgError(f"{path} has no header with an id, or with image and text. {SHAPE}.")
 
 
 def _name(cell: Any, key: str) -> str:
@@ -121,4 +123,4 @@ def _boxes(row: Row) -> tuple[Boxes, Size | None]:
         return np.concatenate([as_boxes([]), *boxes]), BoxColumns((), "xyxy").frame(row)
     if found is not None:
         raise ValueError("nothing says how the box is laid out. Call it xyxy, xywh or cxcywh")
-    raise ValueError(f"there is no box among {some(list(row.cells), 8)}")
+    raise ValueError(f"there is no box among {some(list(row.cells), 8)}. {SHAPE}")

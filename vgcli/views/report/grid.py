@@ -1,12 +1,14 @@
 """The report as rows and columns, and the words for them that every format shares."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from dataclasses import dataclass
 from typing import Any
 
 Facts = Mapping[str, Any]
+Pair = tuple[str, str]
+"""A model, and the one that it is compared with."""
 
 OWN_DOMAIN = "*"
 SEEN = "!"
@@ -20,10 +22,19 @@ SLICE_TITLES = {
 
 
 @dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+    """How many columns come before the figures."""
+
+
+@dataclass(frozen=True)
 class Column:
     cells: Mapping[str, Facts]
     """By model. A file of predictions may have none here."""
-    differences: Sequence[Facts]
+    differences: Mapping[Pair, Facts]
     total: bool
     """Several splits together."""
 
@@ -55,7 +66,8 @@ class Grid:
         for kind in ("cells", "totals"):
             for key, cells in _grouped(report[kind]).items():
                 by_model = {cell["model"]: cell for cell in cells}
-                by_dataset[key[0]].append(Column(by_model, differences[key], kind == "totals"))
+                by_pair = {(pair["model"], pair["baseline"]): pair for pair in differences[key]}
+                by_dataset[key[0]].append(Column(by_model, by_pair, kind == "totals"))
         self.datasets: dict[str, list[Column]] = {
             name: sorted(columns, key=lambda column: column.facts["protocol"] != "merged-box")
             for name, columns in by_dataset.items()
@@ -63,12 +75,15 @@ class Grid:
         self.columns = [column for columns in self.datasets.values() for column in columns]
 
     def title(self, dataset: str) -> str:
-        """With the benchmark that it is, or is only part of."""
+        """With the benchmark that it is, or is only part of, and that one's partition."""
         cells = [column.facts for column in self.datasets[dataset]]
         benchmark = cells[0]["benchmark"]
         if any(cell["complete"] is False for cell in cells):
-            return f"{dataset} (part of {benchmark})"
-        return dataset if benchmark in (None, dataset) else f"{dataset} ({benchmark})"
+            benchmark = f"part of {benchmark}"
+        remarks = [
+            name for name in (benchmark, cells[0]["partition"]) if name not in (None, dataset)
+        ]
+        return f"{dataset} ({', '.join(remarks)})" if remarks else dataset
 
     def legend(self) -> list[str]:
         cells = self.report["cells"]
@@ -91,8 +106,8 @@ class Grid:
             for note in cell["notes"]:
                 places[cell["model"], note][cell["dataset"]] = None
             if cell["missing"]:
-                share = f"{cell['missing']:,} of {cell['n']:,} phrases"
-                counts.append(f"{cell['model']} on {place(cell)}: {share} are missing, so misses.")
+                share = f"{cell['missing']:,} of {cell['n']:,} answers missing, counted as misses"
+                counts.append(f"{cell['model']} on {place(cell)}: {share}.")
             if cell["truncated"]:
                 cut[cell["model"]].append(f"{cell['truncated']:,} of {place(cell)}")
         counts += [f"{name} cut long phrases short: {'; '.join(cut[name])}." for name in cut]
@@ -102,56 +117,44 @@ class Grid:
         shared = [f"{', '.join(names)} on {on}: {note}" for (on, note), names in models.items()]
         return shared + counts
 
-    def side_tables(self, *, all_pairs: bool) -> list["Table"]:
-        """Overlap, paired differences and the papers' figures, where there are any."""
-        tables = [self._overlap(), self._differences(all_pairs), self._papers()]
-        return [replace(t, rows=sorted(t.rows, key=itemgetter(0))) for t in tables if t.rows]
-
-    def _overlap(self) -> "Table":
+    def overlap(self) -> Table:
         rows = [
-            [model, column.title, f"{cell['seen_images']:,} of {cell['images']:,}", score(rest)]
+            [name, column.title, f"{cell['seen_images']:,} of {cell['images']:,}", score(rest)]
+            for name in (model["model"] for model in self.models)
             for column in self.columns
-            for model, cell in column.cells.items()
-            if cell["seen_images"] and (rest := cell["without_seen"])
+            if (cell := column.cells.get(name)) and cell["seen_images"]
+            if (rest := cell["without_seen"])
         ]
         header = ["model", "split", "images seen", "without them"]
-        return Table(
-            "Images seen in training, and the accuracy without them", header, rows, labels=2
-        )
+        return Table("Images seen in training, and the accuracy without them", header, rows, 2)
 
-    def _differences(self, all_pairs: bool) -> "Table":
-        """Either all of them, or those from each column's first model."""
-        rows = [
-            [f"{pair['model']} − {pair['baseline']}", column.title, gain(pair)]
+    def pairs(self, most_models: float = math.inf) -> list[Pair]:
+        """All of them or, past so many models, those with each column's first model."""
+        found = [
+            pair
             for column in self.columns
             for pair in column.differences
-            if all_pairs or pair["baseline"] == column.differences[0]["baseline"]
+            if len(self.models) <= most_models or pair[1] == next(iter(column.differences))[1]
         ]
-        return Table(
-            "Paired differences in accuracy", ["models", "split", "points"], rows, labels=2
-        )
+        return list(dict.fromkeys(found))
 
-    def _papers(self) -> "Table":
+    def differences(self, pairs: Sequence[Pair]) -> Table:
+        rows = [
+            [" − ".join(pair), column.title, gain(column.differences[pair])]
+            for pair in pairs
+            for column in self.columns
+            if pair in column.differences
+        ]
+        return Table("Paired differences in accuracy", ["models", "split", "points"], rows, 2)
+
+    def papers(self) -> Table:
         rows = [
             [cell["model"], place(cell), figure(cell["accuracy"]), published(paper)]
             for cell in self.report["cells"]
             for paper in cell["papers"]
         ]
-        return Table(
-            "Accuracy here, and as published",
-            ["model", "split", "here", "published"],
-            rows,
-            labels=4,
-        )
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    labels: int = 1
-    """How many columns come before the figures."""
+        header = ["model", "split", "here", "published"]
+        return Table("Accuracy here, and as published", header, rows, 4)
 
 
 def details(cells: Sequence[Facts]) -> list[list[str]]:
@@ -191,7 +194,8 @@ def figure(value: float | None) -> str:
 
 
 def span(ends: Sequence[float] | None) -> str:
-    return "–".join(map(figure, ends)) if ends else ""
+    """Where every image scores alike a bootstrap has no width, which is no certainty to show."""
+    return "–".join(map(figure, ends)) if ends and ends[0] < ends[1] else "?"
 
 
 def score(facts: Facts) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from vgcli.views.report import grid
 from vgcli.views.report.grid import Facts, Grid
 from vgcli.views.terminal import printable
 
+MOST_COLUMNS = 10
 THUMBNAIL_SIDE = 360
 TRUTH_COLOUR, ANSWER_COLOUR = PALETTE[1], PALETTE[0]
 DARK_FROM = 62
@@ -39,15 +41,27 @@ def page(report: Facts, misses: Sequence[Sequence[Miss]], metrics: Mapping[str, 
         for cell, drawn in zip(report["cells"], misses, strict=True)
     }
     curves = {name: _embedded(curves_png(rows), "png") for name, rows in metrics.items() if rows}
+    layout = Grid(report)
     return pages.get_template("page.html").render(
         report=report,
-        grid=Grid(report),
+        grid=layout,
+        bands=_bands(layout),
         words=grid,
         galleries=galleries,
         curves=curves,
         truth_colour=TRUTH_COLOUR,
         answer_colour=ANSWER_COLOUR,
     )
+
+
+def _bands(layout: Grid) -> list[list[str]]:
+    """The data sets, in as few equally wide tables as fit a laptop's screen."""
+    count, placed = math.ceil(len(layout.columns) / MOST_COLUMNS), 0
+    bands: list[list[str]] = [[] for _ in range(count)]
+    for name, columns in layout.datasets.items():
+        bands[int(count * (placed + len(columns) / 2) / len(layout.columns))].append(name)
+        placed += len(columns)
+    return [band for band in bands if band]
 
 
 def _heat(accuracy: float) -> str:

@@ -78,7 +78,8 @@ def _tables(grid: Grid) -> Iterator[Table]:
         ]
         titles = [f"{c.split}, {c.facts['protocol']}, {c.size}" for c in columns]
         yield Table(grid.title(name), ["model", "training", *titles], rows, labels=2)
-    yield from grid.side_tables(all_pairs=True)
+    beside = (grid.overlap(), grid.differences(grid.pairs()), grid.papers())
+    yield from (table for table in beside if table.rows)
     for column in grid.columns:
         if not column.total and (rows := _detail_rows(list(column.cells.values()))):
             yield Table(f"{column.title}, {column.size}", ["", *column.cells], rows)

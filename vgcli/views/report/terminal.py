@@ -28,11 +28,12 @@ def show_report(report: Facts, *, matrix: bool) -> None:
     if all(cell["error"] for cell in report["cells"]):
         return
     grid = Grid(report)
-    if matrix or len(grid.models) > 1:
+    if is_matrix := matrix or len(grid.models) > 1:
         for title, columns in _blocks(grid):
             _show(title, columns, _matrix_rows(grid, columns))
-        for table in grid.side_tables(all_pairs=len(grid.models) <= 3):
-            _show_grouped(table)
+        for table in (grid.overlap(), grid.differences(grid.pairs(most_models=2)), grid.papers()):
+            if table.rows:
+                _show_grouped(table)
     else:
         _wrap(f"{grid.models[0]['model']}: {training(grid.models[0])}")
         say()
@@ -40,6 +41,8 @@ def show_report(report: Facts, *, matrix: bool) -> None:
             _show(title, columns, _detail_rows(columns))
     for note in [" ".join(grid.legend()), *grid.notes()]:
         _wrap(note)
+    if is_matrix:
+        say("For mean IoU, stricter thresholds, recall and slices, add --out DIR.")
 
 
 def _blocks(grid: Grid) -> Iterator[tuple[str, list[Column]]]:

@@ -15,7 +15,8 @@ class Prepared:
     def __init__(self) -> None:
         self.stores: list[Store] = []
         self.errors: list[str] = []
-        for name in prepared_names():
+        # refcoco-sample comes before refcoco+-sample.
+        for name in sorted(prepared_names(), key=lambda name: name.replace("+", ".")):
             try:
                 self.stores.append(open_store(name))
             except VgError as error:

@@ -17,7 +17,8 @@ from vgcli.views.report.tables import as_latex, as_markdown
 
 PAGE = "report.html"
 MISSES_A_PAGE = 240
-MISSES_A_CELL = 12
+MISSES_A_CELL = (12, 6, 3)
+"""The most that the page has room for, and at least the last."""
 
 
 def write_folder(
@@ -36,7 +37,7 @@ def write_folder(
     write_csv(folder / "slices.csv", slice_rows(report))
     missed = (miss_row(facts, miss) for cell, facts in scored for miss in all_misses(cell.outcomes))
     write_csv(folder / "misses.csv", missed)
-    most = min(MISSES_A_CELL, max(2, MISSES_A_PAGE // len(cells)))
+    most = next((n for n in MISSES_A_CELL if n * len(cells) <= MISSES_A_PAGE), MISSES_A_CELL[-1])
     drawn = [[] if cell.error else draw_misses(cell.outcomes, most) for cell in cells]
     texts = {
         "results.md": as_markdown(report),
