@@ -1,5 +1,6 @@
 """What every reader returns: each split's images with their sentences, before any photograph."""
 
+import posixpath
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -122,7 +123,7 @@ def is_expression(sentence: Sentence) -> bool:
 
 def portable_path(path: str) -> str:
     """The same spelling whichever system wrote it."""
-    return unicodedata.normalize("NFC", path.replace("\\", "/")).removeprefix("./")
+    return posixpath.normpath(unicodedata.normalize("NFC", path.replace("\\", "/")))
 
 
 def dimensions(size: Size) -> str:

@@ -1,5 +1,6 @@
 """Writing a store, which appears whole or not at all."""
 
+import io
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -62,12 +63,39 @@ def write_store(
         file.attrs["header"] = json.dumps(header)
 
 
+class _LateFailingFile(io.FileIO):
+    """Keeps a failed write to itself. When HDF5 meets one, it crashes the process."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content)
+        with self._noting_failure():
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        with self._noting_failure():
+            super().truncate(size)
+        return size or 0
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.failure = self.failure or error
+
+
 @contextmanager
 def _new_file(path: Path) -> Iterator[h5py.File]:
     try:
-        # Through a Python file, a full disk is an ordinary OSError.
-        with published(path) as draft, draft.open("wb+") as raw, h5py.File(raw, "w") as file:
-            yield file
+        with published(path) as draft, _LateFailingFile(draft, "w+") as raw:
+            with h5py.File(raw, "w") as file:
+                yield file
+            if raw.failure:
+                raise raw.failure
     except OSError as error:
         raise VgError(
             f"Cannot write {path}: {error.strerror or error}. Nothing was changed. Make room, or "
