@@ -203,6 +203,8 @@ def test_own_coco_takes_an_objects_text_or_else_its_category():
         ("a.zip", zipped({"a.md": "", "b.md": ""}), "Found no annotations"),
         ("refs(unc).p", pickle.dumps([]), "needs instances.json beside it"),
         ("unc_val.pth", legacy_index([("a", "b")]), "item 1: "),
+        ("unc_val.pth", legacy_index([("7.jpg", XYXY, None)]), "item 1: the text is None"),
+        ("unc_val.pth", legacy_index([("7.jpg", XYXY, "\ud800")]), "half a character"),
         ("unc_val.pth", legacy_index([])[:-3], "cut off"),
         ("a.parquet", b"PAR1 and no more", "cut off or damaged"),
         ("a.json", {"images": [{}], "annotations": []}, "not COCO JSON"),

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import reprlib
 import unicodedata
 from typing import Any
 
@@ -29,9 +30,16 @@ def text_of(cell: Any, name: str) -> str:
         raise ValueError(f"the {name} is missing")
     if len(text) > MAX_TEXT_LENGTH:
         raise ValueError(f"the {name} is longer than the limit of {MAX_TEXT_LENGTH:,} characters")
-    if not text.isascii() and re.search("[\ud800-\udfff]", text):
-        raise ValueError(f"the {name} holds half a character: {text!a:.60}")
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", verbatim(text, name))
+
+
+def verbatim(cell: Any, name: str = "text") -> str:
+    """A benchmark's text, with whatever spaces it has: spans and official counts rest on them."""
+    if not isinstance(cell, str):
+        raise ValueError(f"the {name} is {_shown(cell)}, not text")
+    if not cell.isascii() and re.search("[\ud800-\udfff]", cell):
+        raise ValueError(f"the {name} holds half a character: {cell!a:.60}")
+    return cell
 
 
 def words_of(cell: Any, name: str) -> str:
@@ -112,4 +120,4 @@ def _parse_box(text: str) -> list[Any]:
 
 
 def _shown(cell: Any) -> str:
-    return f"{cell!r:.60}"
+    return reprlib.repr(cell)

@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from vgcli.core.errors import VgError
 from vgcli.core.records import Phrase, Sentence, Span
 from vgcli.data.annotations import Annotations, Entry, portable_path
-from vgcli.data.readers.cells import boxes_of, size_of, split_of, text_of, words_of
+from vgcli.data.readers.cells import boxes_of, size_of, split_of, text_of, verbatim, words_of
 
 TEXT_KEYS = ("text", "expression", "phrase", "sentence", "caption")
 
@@ -71,7 +71,7 @@ def add_coco(document: Item, where: str, split: str, annotations: Annotations) -
             if exported:
                 _add_exported(image, objects, entry, place)
             elif mdetr:
-                _add_caption(str(image["caption"]), objects, entry, place, annotations)
+                _add_caption(verbatim(image["caption"]), objects, entry, place, annotations)
             else:
                 _add_objects(coco, image, entry, where, annotations)
 
@@ -111,7 +111,7 @@ def _add_exported(image: Item, objects: Sequence[Item], entry: Entry, where: str
     by_phrase = defaultdict(list)
     for item in objects:
         by_phrase[text_of(item["phrase_id"], "phrase_id")].append(item)
-    texts = list(map(str, image["sentences"]))
+    texts = list(map(verbatim, image["sentences"]))
     phrases: list[list[Phrase]] = [[] for _ in texts]
     for name, items in by_phrase.items():
         first, boxes = items[0], boxes_of([item["bbox"] for item in items], "xywh")

@@ -9,7 +9,7 @@ from vgcli.core.errors import VgError
 from vgcli.core.reporting import progress
 from vgcli.data.annotations import Annotations, portable_path
 from vgcli.data.image_ids import without_object_number
-from vgcli.data.readers.cells import boxes_of, size_of
+from vgcli.data.readers.cells import boxes_of, size_of, verbatim
 
 
 @dataclass(frozen=True)
@@ -48,4 +48,4 @@ def add_expressions(
                 split, dialect.file_of(str(item[dialect.image])), frame, where
             )
             boxes = boxes_of(item["bbox"], dialect.layout)
-            annotations.expression(entry, str(item[dialect.text]), boxes, where)
+            annotations.expression(entry, verbatim(item[dialect.text]), boxes, where)

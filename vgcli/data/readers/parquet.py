@@ -11,7 +11,7 @@ from pyarrow.parquet import ParquetFile
 from vgcli.core.errors import VgError
 from vgcli.data.annotations import Annotations
 from vgcli.data.image_ids import without_object_number
-from vgcli.data.readers.cells import boxes_of, size_of, split_of
+from vgcli.data.readers.cells import boxes_of, size_of, split_of, verbatim
 from vgcli.data.sources import Member
 
 JXU124 = {"image_path", "bbox", "sentences", "split", "raw_anns", "raw_image_info"}
@@ -36,7 +36,7 @@ def add_jxu124(row: dict[str, Any], where: str, annotations: Annotations) -> Non
     frame, file = size_of(image["width"], image["height"]), row["image_path"].rpartition("/")[2]
     entry = annotations.image(split_of(row["split"]), without_object_number(file), frame, where)
     for sentence in row["sentences"]:
-        annotations.expression(entry, str(sentence["sent"]), boxes, where)
+        annotations.expression(entry, verbatim(sentence["sent"]), boxes, where)
 
 
 def add_lmms_lab(row: dict[str, Any], split: str, where: str, annotations: Annotations) -> None:
@@ -44,4 +44,4 @@ def add_lmms_lab(row: dict[str, Any], split: str, where: str, annotations: Annot
     entry = annotations.image(split, without_object_number(row["file_name"]), None, where)
     annotations.embedded.setdefault(entry.file, bytes(row["image"]["bytes"]))
     for text in row["answer"]:
-        annotations.expression(entry, str(text), boxes_of(row["bbox"], "xywh"), where)
+        annotations.expression(entry, verbatim(text), boxes_of(row["bbox"], "xywh"), where)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vgcli.core.errors import UsageError, VgError
 from vgcli.data.annotations import Annotations
 from vgcli.data.pickles import read_pickle
-from vgcli.data.readers.cells import boxes_of, size_of, split_of
+from vgcli.data.readers.cells import boxes_of, size_of, split_of, verbatim
 from vgcli.data.readers.coco import index_coco
 from vgcli.data.readers.referit import UNUSED_IMAGES
 from vgcli.data.readers.request import Request
@@ -36,7 +36,7 @@ def read(files: Sequence[Member], request: Request) -> Annotations | None:
             frame = size_of(image["width"], image["height"])
             entry = annotations.image(split_of(ref["split"]), image["file_name"], frame, where)
             for sentence in ref["sentences"]:
-                text, name = str(sentence["sent"]), f"{entry.id}#{sentence['sent_id']}"
+                text, name = verbatim(sentence["sent"]), f"{entry.id}#{sentence['sent_id']}"
                 annotations.expression(entry, text, boxes_of(box, "xywh"), where, name)
     return annotations
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vgcli.core.errors import VgError
 from vgcli.core.reporting import log
 from vgcli.data.annotations import Annotations
-from vgcli.data.readers.cells import boxes_of, size_of
+from vgcli.data.readers.cells import boxes_of, size_of, verbatim
 from vgcli.data.readers.request import Request
 from vgcli.data.sources import Member, companion
 
@@ -33,7 +33,9 @@ def read(files: Sequence[Member], request: Request) -> Annotations | None:
                 entry = annotations.image(split, image, size_of(*sizes[image]), where)
                 for text in texts:
                     # The last pixel is inclusive, but published scores take the numbers as is.
-                    annotations.expression(entry, str(text), boxes_of(boxes[region], "xyxy"), where)
+                    annotations.expression(
+                        entry, verbatim(text), boxes_of(boxes[region], "xyxy"), where
+                    )
     if unused:
         images = ", ".join(UNUSED_IMAGES)
         log.info(f"As in the official counts, the {unused} phrases of {images} are left out.")

@@ -8,7 +8,7 @@ from vgcli.core.errors import UsageError, VgError, some
 from vgcli.data.annotations import Annotations
 from vgcli.data.image_ids import COCO_FILE
 from vgcli.data.pickles import next_pickle
-from vgcli.data.readers.cells import boxes_of
+from vgcli.data.readers.cells import boxes_of, verbatim
 from vgcli.data.readers.request import Request, split_in_name
 from vgcli.data.sources import Member
 
@@ -40,7 +40,7 @@ def _add(item: Sequence[Any], split: str, where: str, annotations: Annotations) 
         annotations.collection = "coco" if COCO_FILE.search(image) else "referit"
     annotations.layout = "xywh" if annotations.collection == "coco" else "xyxy"
     entry = annotations.image(split, image, None, where)
-    annotations.expression(entry, str(text), boxes_of(box, annotations.layout), where)
+    annotations.expression(entry, verbatim(text), boxes_of(box, annotations.layout), where)
 
 
 def _choose(files: Sequence[Member], request: Request) -> list[Member]:
