@@ -17,7 +17,7 @@ from vgcli.evaluation.overlap import History
 from vgcli.evaluation.papers import PUBLIC_DETR, published_figures
 from vgcli.evaluation.slices import Groups, by_unseen_words, slices
 
-NO_FIGURES = {
+NO_FIGURES: dict[str, Any] = {
     "accuracy": None,
     "ci95": None,
     "mean_iou": None,

@@ -22,7 +22,7 @@ class Miss:
 
 
 def all_misses(outcomes: Outcomes) -> Iterator[Miss]:
-    return (_miss(outcomes, position) for position in np.flatnonzero(~outcomes.hits))
+    return (_miss(outcomes, position) for position in np.flatnonzero(~outcomes.hits).tolist())
 
 
 def draw_misses(outcomes: Outcomes, most: int) -> list[Miss]:

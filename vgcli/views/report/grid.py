@@ -241,7 +241,7 @@ def _aligned(columns: Sequence[Mapping[str, str | None]]) -> list[list[str]]:
     return [row for row in rows if set(row[1:]) != {"-"}]
 
 
-def _grouped(rows: Iterable[Facts]) -> dict[tuple[str, ...], list[Facts]]:
+def _grouped(rows: Iterable[Facts]) -> dict[tuple[str, str, str], list[Facts]]:
     groups = defaultdict(list)
     for row in rows:
         groups[row["dataset"], row["split"], row["protocol"]].append(row)
