@@ -14,10 +14,23 @@ from platformdirs import user_cache_path
 
 PACKAGE = Path(__file__).parent.parent
 
+_homes: list[Path] = []
+
 
 def home() -> Path:
     """The folder of data sets, downloads and caches."""
-    return Path(os.environ.get("VGCLI_HOME") or user_cache_path("vgcli")).expanduser()
+    named = _homes[-1] if _homes else os.environ.get("VGCLI_HOME")
+    return Path(named or user_cache_path("vgcli")).expanduser()
+
+
+@contextmanager
+def home_at(folder: Path) -> Iterator[None]:
+    """Keep data sets and caches in another folder for a while."""
+    _homes.append(folder)
+    try:
+        yield
+    finally:
+        _homes.pop()
 
 
 def shipped(name: str) -> Path:

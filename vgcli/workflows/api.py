@@ -42,7 +42,7 @@ class Model:
         top_k: int = 1,
         min_score: float | None = None,
     ) -> list[Result]:
-        """A result for each text, or for each [bracketed phrase] in it, from one pass over the image.
+        """A result for each text, or each [bracketed phrase], from one pass over the image.
 
         The image is a path, a PIL image, or an RGB or grey array.
         """

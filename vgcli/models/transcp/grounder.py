@@ -115,9 +115,7 @@ class TransCPGrounder(Grounder):
 
         weights = [] if trace.phrase_weights is None else trace.phrase_weights[row].tolist()
         word_weights = list(zip(self.reader.spell(tokens), weights, strict=False))
-        # Runs are not places, so there is no map of their prototypes.
-        prototypes = grid(trace.prototype_ids) if self.settings.quantise == "tokens" else None
-        return Explanation(grid(trace.coefficients), prototypes, word_weights)
+        return Explanation(grid(trace.coefficients), grid(trace.prototype_ids), word_weights)
 
 
 class FrozenTransCPGrounder(TransCPGrounder):
