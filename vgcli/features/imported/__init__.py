@@ -1,0 +1,1 @@
+"""Region features that others computed and published."""
