@@ -1,0 +1,90 @@
+"""From words to terms: each word, or run of words, with the role that it plays there."""
+
+from collections.abc import Container, Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from vgcli.models.zero_shot.rules import Vocabulary
+
+LONGEST_ENTRY = 4
+OTHER_SIDE = {"left": "right", "right": "left"}
+
+
+class Role(Enum):
+    WORD = auto()
+    VERB = auto()
+    PLACE = auto()
+    ORDINAL = auto()
+    RELATION = auto()
+    FILLER = auto()
+
+
+class Term(NamedTuple):
+    role: Role
+    text: str
+    meaning: str = ""
+
+
+class Lexer:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = v = vocabulary
+        self._places = {entry: name for name, entries in v.places.items() for entry in entries}
+        self._relations = {e: name for name, entries in v.relations.items() for e in entries}
+        self._ordinals = {e: str(number) for number, entries in v.ordinals.items() for e in entries}
+        self.entries = {*self._places, *self._relations, *self._ordinals, *v.fillers, *v.garments}
+
+    def terms(self, words: Sequence[str]) -> list[Term]:
+        v = self.vocabulary
+        words = [word for word in words if word not in v.articles]
+        words = [entry for entry in _joined(words, v.frame) if entry not in v.frame]
+        entries = ["", *_joined(words, self.entries)]
+        terms: list[Term] = []
+        # From the end, because what follows decides: "behind" is a place, "behind cars" a relation.
+        for index in range(len(entries) - 1, 0, -1):
+            terms.insert(0, self._term(entries[index], entries[index - 1], terms))
+        return terms
+
+    def _term(self, entry: str, before: str, rest: Sequence[Term]) -> Term:
+        v = self.vocabulary
+        place, relation = self._places.get(entry), self._relations.get(entry)
+        after = rest[0].text if rest else ""
+        if entry in v.stress and _next_role(rest, past=[Role.FILLER]) is Role.PLACE:
+            return Term(Role.FILLER, entry)
+        if after in v.pronouns and relation:
+            return Term(Role.FILLER, entry)
+        name_follows = _next_role(rest, past=[Role.PLACE, Role.ORDINAL]) in (Role.WORD, Role.VERB)
+        if relation and name_follows and (before or not place):
+            return Term(Role.RELATION, entry, relation)
+        if place in OTHER_SIDE and after in v.limbs:
+            return self._side_of_body(entry, before, rest)
+        if place and not (before in v.colours | v.owners and entry in ("top", "back")):
+            return Term(Role.PLACE, entry, place)
+        if entry in self._ordinals:
+            return Term(Role.ORDINAL, entry, self._ordinals[entry])
+        if relation or entry in v.fillers | v.pronouns or (entry == "of" and not name_follows):
+            return Term(Role.FILLER, entry)
+        if entry in v.verbs or (entry.endswith("ing") and entry not in v.nouns_in_ing):
+            return Term(Role.VERB, entry)
+        return Term(Role.WORD, entry)
+
+    def _side_of_body(self, side: str, before: str, rest: Sequence[Term]) -> Term:
+        """Someone's left arm isn't on the picture's left: if they face us, it is on the right."""
+        if before in self.vocabulary.owners:
+            return Term(Role.PLACE, side, OTHER_SIDE[self._places[side]])
+        if len(rest) > 1 and rest[1].text in self.vocabulary.poses:
+            return Term(Role.WORD, side)
+        return Term(Role.PLACE, side, self._places[side])
+
+
+def _next_role(terms: Sequence[Term], past: Container[Role]) -> Role | None:
+    return next((term.role for term in terms if term.role not in past), None)
+
+
+def _joined(words: Sequence[str], entries: Container[str]) -> Iterator[str]:
+    """The words, with the longest runs that are entries as one."""
+    start = 0
+    while start < len(words):
+        runs = (words[start : start + length] for length in range(LONGEST_ENTRY, 1, -1))
+        run = next((run for run in runs if " ".join(run) in entries), words[start : start + 1])
+        yield " ".join(run)
+        start += len(run)
