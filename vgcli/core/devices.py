@@ -36,6 +36,12 @@ class Runtime:
         """One large image keeps a CPU busy, and stays in its caches."""
         return 1 if self.device.type == "cpu" else 32
 
+    @property
+    def attention(self) -> str:
+        """transformers' name for the faster kind of attention here."""
+        with self.autocast():
+            return "sdpa" if fuses_attention(self.device) else "eager"
+
     def autocast(self) -> torch.autocast:
         reduced = self.precision != "fp32"
         return torch.autocast(
@@ -65,6 +71,11 @@ class Runtime:
 def float32(like: torch.Tensor) -> torch.autocast:
     """Suspend mixed precision, for boxes, losses and distances."""
     return torch.autocast(like.device.type, enabled=False)
+
+
+def fuses_attention(device: torch.device) -> bool:
+    """On a CPU in reduced precision, two matrix products beat the fused kernel 2 to 7 times."""
+    return device.type != "cpu" or not torch.is_autocast_enabled("cpu")
 
 
 def _device(name: str) -> torch.device:

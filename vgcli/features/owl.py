@@ -46,7 +46,7 @@ class Owl(FrozenEncoder[Picture]):
         from transformers import AutoModelForZeroShotObjectDetection
 
         network = AutoModelForZeroShotObjectDetection.from_pretrained(
-            self.folder, dtype=torch.float32
+            self.folder, dtype=torch.float32, attn_implementation=self.runtime.attention
         )
         return network.to(self.runtime.device).eval()
 
