@@ -16,8 +16,11 @@ from vgcli.core.errors import VgError, check_format
 from vgcli.core.files import fingerprint, home, published, write_json
 
 FORMAT = 1
-SHARD_BYTES = 256 * 2**20
+SHARD_BYTES = 64 * 2**20
+CHUNK_BYTES = 32 * 2**10  # What one checksum covers, and so the least that a read takes.
 SHARD_SECONDS = 60  # The most work that a kill can cost.
+DAMAGE = (OSError, KeyError, ValueError, TypeError, RuntimeError)
+"""What h5py raises, by where a file is broken."""
 
 Features = dict[str, np.ndarray]
 """Arrays with one row per region or token."""
@@ -55,7 +58,7 @@ class FeatureCache:
                     if json.loads(file.attrs["origin"]) != self.origin:
                         raise VgError(f"{shard} belongs to another extractor. Move it away.")
                     keys, offsets = file["keys"].asstr()[:], file["offsets"][:].tolist()
-            except (OSError, KeyError) as error:
+            except DAMAGE as error:
                 raise _damaged(shard) from error
             for key, start, end in zip(keys, offsets, offsets[1:], strict=False):
                 self._places[key] = (shard, start, end)
@@ -68,10 +71,15 @@ class FeatureCache:
         return len(self._places)
 
     def __getitem__(self, key: str) -> Features:
+        return self.read(key)
+
+    def read(self, key: str, *names: str) -> Features:
+        """These of an entry's arrays, or all of them."""
         shard, start, end = self._places[key]
         try:
-            return {name: rows[start:end] for name, rows in _arrays(shard, os.getpid()).items()}
-        except OSError as error:
+            arrays = _arrays(shard, os.getpid())
+            return {name: arrays[name][start:end] for name in names or arrays}
+        except DAMAGE as error:
             raise _damaged(shard) from error
 
     def add(self, entries: Iterable[tuple[str, Features]]) -> int:
@@ -99,17 +107,22 @@ class FeatureCache:
         # Through a Python file, so that a full disk is a plain OSError.
         with published(shard) as draft, draft.open("wb+") as raw, h5py.File(raw, "w") as file:
             file.attrs.update(format=FORMAT, origin=json.dumps(self.origin))
-            file["keys"] = np.array(list(entries), dtype="S")
-            file["offsets"] = np.cumsum([0, *lengths])
+            _write(file, "keys", np.array(list(entries), dtype="S"))
+            _write(file, "offsets", np.cumsum([0, *lengths]))
             for name in names:
-                file[f"arrays/{name}"] = np.concatenate([entry[name] for entry in entries.values()])
+                _write(file, f"arrays/{name}", np.concatenate([e[name] for e in entries.values()]))
         self.refresh()
+
+
+def _write(file: h5py.File, name: str, rows: np.ndarray) -> None:
+    per_chunk = min(len(rows), max(1, CHUNK_BYTES // rows[:1].nbytes))
+    file.create_dataset(name, data=rows, chunks=(per_chunk, *rows.shape[1:]), fletcher32=True)
 
 
 @lru_cache(maxsize=128)
 def _arrays(shard: Path, process: int) -> dict[str, h5py.Dataset]:
     """A shard's arrays. Handles survive neither fork nor pickling, so they are per process."""
-    return dict(h5py.File(shard, locking=False)["arrays"])
+    return dict(h5py.File(shard, locking=False, rdcc_nbytes=0)["arrays"])
 
 
 def _damaged(shard: Path) -> VgError:

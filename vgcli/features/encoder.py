@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from vgcli.core.devices import Runtime
 from vgcli.core.parallel import batched, prefetched
 from vgcli.core.processes import World
-from vgcli.core.reporting import log, progress
+from vgcli.core.reporting import log, long_progress
 from vgcli.features.cache import FeatureCache, Features, rounded
 
 
@@ -73,7 +73,7 @@ class FrozenEncoder(ABC, Generic[Item]):
             keys = [key for key in world.share(missing) if key in by_key]
             computed = self._computed([by_key[key] for key in keys])
             self.cache.add(
-                zip(progress(keys, label=self.name, unit=self.unit), computed, strict=True)
+                zip(long_progress(keys, label=self.name, unit=self.unit), computed, strict=True)
             )
             world.wait()
             self.cache.refresh()

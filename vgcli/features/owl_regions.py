@@ -9,7 +9,7 @@ import torch
 from torchvision.ops import nms
 
 from vgcli.core.devices import Runtime, float32
-from vgcli.core.errors import UsageError
+from vgcli.core.errors import UsageError, VgError
 from vgcli.core.files import fingerprint
 from vgcli.core.images import Picture
 from vgcli.features.cache import Features
@@ -35,18 +35,27 @@ class OwlRegions(FrozenEncoder[Picture]):
     name = "owl-regions"
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
+        from transformers import AutoConfig
+
         super().__init__(runtime)
+        try:
+            kind = AutoConfig.from_pretrained(folder).model_type
+        except ValueError as error:
+            raise VgError(f"{folder} has no config.json that names its kind of model.") from error
+        if kind not in ("owlvit", "owlv2"):
+            raise UsageError(f"{folder} holds a {kind} model, not an OWL-ViT.")
         self.owl = Owl(folder, runtime)
-        if self.owl.config.model_type not in ("owlvit", "owlv2"):
-            raise UsageError(f"{folder} holds a {self.owl.config.model_type}, not an OWL-ViT.")
+        self.width: int = self.owl.config.text_config.hidden_size
 
     def settings(self) -> dict[str, Any]:
         choice = {"regions": REGIONS, "overlap": OVERLAP, "nouns": fingerprint(NOUNS)}
-        return {"weights": self.owl.cache.origin["weights"], **choice}
+        return self.owl.settings() | choice
 
     def fill(self, items: Sequence[Picture]) -> int:
         """Returns how many images OWL-ViT had to see. Choosing takes next to no time."""
-        computed = self.owl.fill(items)
+        self.cache.refresh()
+        computed = self.owl.fill([item for item in items if item.key not in self.cache])
+        self.owl.fill_texts(NOUNS)
         super().fill(items)
         return computed
 

@@ -12,11 +12,11 @@ from torchvision.ops import nms
 
 from vgcli.core.boxes import Size, clip, rescale
 from vgcli.core.devices import Runtime
-from vgcli.core.errors import UsageError, VgError
+from vgcli.core.errors import VgError
 from vgcli.core.files import file_digest
 from vgcli.core.images import Picture
 from vgcli.core.weights import assign_weights, read_checkpoint
-from vgcli.features.bottom_up.network import STRIDE, Design, FasterRCNN
+from vgcli.features.bottom_up.network import STRIDE, WIDTH, Design, FasterRCNN
 from vgcli.features.cache import Features
 from vgcli.features.encoder import FrozenEncoder
 
@@ -32,6 +32,7 @@ class BottomUp(FrozenEncoder[Picture]):
     """Features: `boxes` (n, 4) and `vectors` (n, 2048), the surest first."""
 
     name = "bottom-up"
+    width = WIDTH
     batch_size = 1  # Pictures differ in size, and one picture's 300 regions are a batch.
 
     def __init__(self, weights: Path, runtime: Runtime) -> None:
@@ -70,8 +71,6 @@ class BottomUp(FrozenEncoder[Picture]):
 
 
 def load_detector(path: Path) -> FasterRCNN:
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}. The Bottom-Up weights are one file.")
     weights = {
         str(key): value
         for key, value in read_checkpoint(path).items()
