@@ -67,7 +67,7 @@ def cli(monkeypatch, capsys):
 def tiny_bert(tmp_path_factory):
     """The folder of an untrained BERT of width 32."""
     from vgcli.data.scenes import WORDS
-    from vgcli.workflows.demo.blank_bert import write_blank_bert
+    from vgcli.workflows.blank_bert import write_blank_bert
 
     more = ["a", "man", "another", "signs", "papers", "for", "dog", "and", "##s", ".", ","]
     return write_blank_bert(tmp_path_factory.mktemp("bert"), [*WORDS, *more])

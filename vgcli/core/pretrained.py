@@ -39,10 +39,16 @@ def copy_pretrained(source: Path, target: Path, *, weights: bool) -> None:
                 shutil.copyfile(file, target / file.name)
 
 
+def cached_folder(name: str) -> Path | None:
+    """It never asks the network."""
+    found = try_to_load_from_cache(name, WEIGHTS)
+    return Path(found).parent if isinstance(found, str) else None
+
+
 def _from_hub(name: str) -> Path:
     try:
-        if isinstance(cached := try_to_load_from_cache(name, WEIGHTS), str):
-            return Path(cached).parent
+        if cached := cached_folder(name):
+            return cached
         size = f" ({MEGABYTES[name]} MB)" if name in MEGABYTES else ""
         log.warning(f"Downloading {name}{size} from huggingface.co. Later uses work offline.")
         # The weights come last, so that having them means having everything.

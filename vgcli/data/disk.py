@@ -19,9 +19,16 @@ def readable_size(size: float) -> str:
     return f"{size / 1e3:,.0f} kB"
 
 
+def free_bytes(folder: Path) -> int:
+    """On the disk that holds the folder, or will."""
+    return shutil.disk_usage(
+        next(p for p in (folder, *folder.absolute().parents) if p.exists())
+    ).free
+
+
 def require_space(path: Path, size: int) -> None:
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if size > (free := shutil.disk_usage(folder).free):
+    folder = path.absolute().parent
+    if size > (free := free_bytes(folder)):
         raise VgError(
             f"This needs {readable_size(size)} in {folder}, which has {readable_size(free)} free. "
             "Make room, or set VGCLI_HOME to a folder on a larger disk."

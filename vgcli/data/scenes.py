@@ -41,19 +41,28 @@ class Shape:
 
 
 def write_scenes(
-    folder: Path, counts: Mapping[str, int], size: Size, expressions: int = 7, seed: int = 0
+    folder: Path,
+    counts: Mapping[str, int],
+    size: Size,
+    expressions: int | None = None,
+    training_shapes: Sequence[int] = (SHAPES_PER_SCENE,),
 ) -> list[Row]:
-    """Draw so many scenes for each split into the folder, and return a row per expression."""
-    random, rows = np.random.default_rng(seed), []
+    """Draw so many scenes for each split into the folder, and return a row per expression.
+
+    By default each shape gets one. Training scenes take their number of shapes in turn from
+    `training_shapes`.
+    """
+    random, rows = np.random.default_rng(0), []
     folder.mkdir(parents=True, exist_ok=True)
     for split, count in counts.items():
+        crowds = cycle(training_shapes if split == "train" else [SHAPES_PER_SCENE])
         for number in range(count):
-            shapes, name = _scene(size, random), f"{split}-{number}.png"
+            shapes, name = _scene(size, next(crowds), random), f"{split}-{number}.png"
             image = Image.new("RGB", size, BACKGROUND)
             for shape in shapes:
                 shape.draw(ImageDraw.Draw(image))
             image.save(folder / name)
-            for shape in islice(cycle(shapes), expressions):
+            for shape in islice(cycle(shapes), expressions or len(shapes)):
                 text = random.choice(list(descriptions(shape, shapes)))
                 rows.append({"image": name, "text": str(text), "xyxy": shape.box, "split": split})
     return rows
@@ -92,20 +101,22 @@ def descriptions(shape: Shape, scene: Sequence[Shape]) -> Iterator[str]:
             yield from (f"the {side} {name}", f"{name} {'at' if axis else 'on'} the {side}")
 
 
-def _scene(size: Size, random: np.random.Generator) -> list[Shape]:
-    """Shapes that don't touch, of which two are alike."""
+def _scene(size: Size, count: int, random: np.random.Generator) -> list[Shape]:
+    """Shapes that don't touch. Of three or more, two are alike."""
     kinds = list(product(COLOURS, FORMS))
-    first, *rest = random.choice(len(kinds), SHAPES_PER_SCENE - 1, replace=False)
+    chosen = random.choice(len(kinds), count, replace=False)
+    if count > 2:
+        chosen[0] = chosen[1]
     while True:
         shapes: list[Shape] = []
-        for kind in random.permutation([first, first, *rest]):
+        for kind in random.permutation(chosen):
             sides = (random.uniform(0.18, 0.28, 30) * min(size)).round()[:, None]
             corners = (random.random((30, 2)) * (np.array(size) - sides)).round()
             places = as_boxes(np.hstack([corners, corners + sides]))
             free = ~intersection(places, as_boxes([shape.box for shape in shapes])).any(axis=1)
             if free.any():
                 shapes.append(Shape(*kinds[kind], tuple(places[free][0].astype(int).tolist())))
-        if len(shapes) == SHAPES_PER_SCENE and all(any(descriptions(s, shapes)) for s in shapes):
+        if len(shapes) == count and all(any(descriptions(s, shapes)) for s in shapes):
             return shapes
 
 

@@ -1,6 +1,7 @@
 """One optimiser step, over any number of processes and passes."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from typing import Any
 
@@ -9,32 +10,24 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import send_to_device
 
-from vgcli.core.devices import Runtime
 from vgcli.core.errors import VgError, some
 from vgcli.core.weights import Weights
 from vgcli.models.examples import Examples
 from vgcli.models.loading import OPTIMISER
 from vgcli.models.task import Task
-from vgcli.training.loader import passes
-from vgcli.training.schedule import Division, Schedule
+from vgcli.training.loader import load_batches, passes
+from vgcli.training.plan import Plan
 
 
 class Learner:
-    def __init__(
-        self,
-        task: Task,
-        examples: Examples,
-        schedule: Schedule,
-        division: Division,
-        runtime: Runtime,
-    ) -> None:
-        self.task, self.examples, self.runtime = task, examples, runtime
-        self.schedule, self.division = schedule, division
-        self.settings, self.world = schedule.settings, division.world
+    def __init__(self, task: Task, examples: Examples, plan: Plan) -> None:
+        self.task, self.examples, self.plan = task, examples, plan
+        self.schedule, self.division, self.runtime = plan.schedule, plan.division, plan.runtime
+        self.settings, self.world = plan.recipe.train, plan.division.world
         self.groups = task.parameter_groups()
         self.parameters = [parameter for group in self.groups for parameter in group.parameters]
         # DDP only ever syncs what learns when it wraps the network, so freezing comes later.
-        task.network.to(runtime.device).requires_grad_(False)
+        task.network.to(self.runtime.device).requires_grad_(False)
         for parameter in self.parameters:
             parameter.requires_grad_(True)
         self.network: Any = self._spread(task.network)
@@ -45,7 +38,13 @@ class Learner:
             weight_decay=self.settings.weight_decay,
             fused=True,
         )
-        self.scaler = torch.GradScaler(runtime.device.type, enabled=runtime.precision == "fp16")
+        self.scaler = torch.GradScaler(
+            self.runtime.device.type, enabled=self.runtime.precision == "fp16"
+        )
+
+    def batches(self, start: int) -> Generator[Any, None, None]:
+        """What `step` takes, from step `start` on."""
+        return load_batches(self.examples, self.plan, start)
 
     def step(self, step: int, batches: Iterator[Any]) -> dict[str, float]:
         """Returns figures for the log."""
@@ -55,11 +54,10 @@ class Learner:
         try:
             loss = self.world.sum(self._gradients(step, batches, phrases)).item() / phrases
         except RuntimeError as error:
-            if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(
-                error
-            ):
-                raise
-            raise out_of_memory(self.division.pass_size) from error
+            # Only a GPU's allocator has an exception of its own.
+            if re.search("out of memory|allocate memory", str(error)):
+                raise out_of_memory(self.division.pass_size) from error
+            raise
         self.scaler.unscale_(self.optimiser)
         limit = self.settings.clip_gradient_norm or torch.inf
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True).item()
@@ -95,7 +93,7 @@ class Learner:
 
     def _gradients(self, step: int, batches: Iterator[Any], phrases: int) -> torch.Tensor:
         """Leave the gradient of the whole step's mean loss, and return this process's loss sum."""
-        count = len(passes(self.schedule, self.division, step))
+        count = len(passes(self.plan, step))
         takes_part = bool(self.division.parts(self.schedule.keys(step)))
         total = torch.zeros((), device=self.runtime.device)
         if not self.task.network.training:

@@ -9,26 +9,24 @@ from torch.utils.data import DataLoader, Dataset
 
 from vgcli.core.errors import VgError
 from vgcli.models.examples import Examples, Key
-from vgcli.training.schedule import Division, Schedule
+from vgcli.training.plan import Plan
 
 
-def passes(schedule: Schedule, division: Division, step: int) -> list[list[Key]]:
+def passes(plan: Plan, step: int) -> list[list[Key]]:
     """A process with no share of a step makes a pass all the same, since DDP waits for it."""
-    keys = schedule.keys(step)
-    return division.parts(keys) or [keys[:1]]
+    keys = plan.schedule.keys(step)
+    return plan.division.parts(keys) or [keys[:1]]
 
 
-def batches(
-    examples: Examples, schedule: Schedule, division: Division, start: int, workers: int, pin: bool
-) -> Generator[Any, None, None]:
+def load_batches(examples: Examples, plan: Plan, start: int) -> Generator[Any, None, None]:
     """A batch for each pass of each step from `start` on."""
-    wanted = (k for step in range(start, schedule.steps) for k in passes(schedule, division, step))
+    wanted = (keys for step in range(start, plan.schedule.steps) for keys in passes(plan, step))
     loader = DataLoader(
         _Batches(examples),
         batch_size=None,
         sampler=wanted,
-        num_workers=workers,
-        pin_memory=pin,
+        num_workers=plan.workers,
+        pin_memory=plan.runtime.device.type == "cuda",
         worker_init_fn=_leave_signals_to_parent,
         generator=torch.Generator(),  # Without its own, it would draw from the global one.
     )

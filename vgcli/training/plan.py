@@ -32,10 +32,13 @@ class Plan:
 
     @classmethod
     def make(cls, recipe: Recipe[Any], runtime: Runtime) -> "Plan":
-        settings, kind = recipe.train, task_type(recipe.family)
         stores = [open_store(name) for name in recipe.data]
-        drop = settings.drop_evaluation_images and len(stores) > 1
-        data = Mixture(stores, drop_evaluation_images=drop)
+        drop = recipe.train.drop_evaluation_images and len(stores) > 1
+        return cls.for_data(recipe, runtime, Mixture(stores, drop_evaluation_images=drop))
+
+    @classmethod
+    def for_data(cls, recipe: Recipe[Any], runtime: Runtime, data: Mixture) -> "Plan":
+        settings, kind = recipe.train, task_type(recipe.family)
         images, _ = example_sizes(data, kind.protocol)
         if not len(images):
             dropped = f" {data.dropped:,} images lie in evaluation splits." if data.dropped else ""

@@ -13,7 +13,6 @@ from vgcli.core.weights import read_metadata, read_weights
 from vgcli.models.loading import empty_task, restore
 from vgcli.runs.run import RUNS, Result, Run
 from vgcli.training.learner import Learner
-from vgcli.training.loader import batches
 from vgcli.training.loop import Loop, Progress
 from vgcli.training.plan import Plan
 from vgcli.training.recipes import check_unchanged, resolve
@@ -67,17 +66,15 @@ def _carry_on(run: Run, plan: Plan, is_new: bool) -> Result:
         if is_new and world.is_main:
             shutil.rmtree(run.path)  # It could never start, and would only be in the way.
         raise
-    learner = Learner(task, examples, plan.schedule, plan.division, runtime)
+    learner = Learner(task, examples, plan)
     learner.restore(saved)
     del saved
     if world.is_main:
         run.rewind_metrics(progress.step, progress.validated_step)
     if progress.step:
         log.info(f"Resuming at step {progress.step:,}.")
-    pin = runtime.device.type == "cuda"
-    stream = batches(examples, plan.schedule, plan.division, progress.step, plan.workers, pin)
-    with closing(stream):
-        return Loop(run, learner, validation, progress).train(stream)
+    with closing(learner.batches(progress.step)) as batches:
+        return Loop(run, learner, validation, progress).train(batches)
 
 
 def _check_resumable(run: Run, plan: Plan) -> None:

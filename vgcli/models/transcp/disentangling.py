@@ -28,9 +28,7 @@ class VisualDisentangling(Stage):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, visual: Tensor, words: Tensor, real_words: Tensor) -> tuple[Tensor, Tensor]:
-        semantic, _ = self.attention(  # Eq. 3
-            visual, words, words, key_padding_mask=~real_words, need_weights=self.plain
-        )
+        semantic = self.attend(self.attention, visual, words, words, ~real_words)  # Eq. 3
         similarity = F.cosine_similarity(
             self.visual_proj(visual).float(), self.semantic_proj(semantic).float(), dim=-1
         )

@@ -55,12 +55,6 @@ class TransCP(nn.Module):
         trace = self.head(visual, filled, states, batch.ids != PAD, batch.seeds)
         return box_loss(trace.cxcywh, batch.targets)
 
-    def use_plain_path(self, plain: bool = True) -> None:
-        """Take no shortcuts, as the authors' code takes none."""
-        for module in self.modules():
-            if isinstance(module, Stage):
-                module.plain = plain
-
 
 class Head(Stage):
     """All that follows the two encoders: V and B give a box."""

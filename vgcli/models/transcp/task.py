@@ -27,6 +27,7 @@ class TransCPTask(Task):
         self.settings, self.runtime = settings, runtime
         self.reader = Reader(assets, settings)
         self.network = TransCP(settings, empty_bert(assets, settings.dropout))
+        self.network.bert.set_attn_implementation(runtime.attention)
         self.detr = FrozenDetr(self.network.visual, runtime)
         self.bert = FrozenBert(self.network.bert, runtime)
 

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from vgcli.core.devices import fuses_attention
+
 Value = TypeVar("Value")
 
 
@@ -31,6 +33,20 @@ class Stage(nn.Module):
         if key not in self._derived:
             self._derived[key] = compute()
         return self._derived[key]
+
+    def attend(
+        self,
+        attention: nn.Module,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        masked: Tensor | None,
+    ) -> Tensor:
+        # Asking for the weights is how to turn the fused kernel off.
+        unfused = self.plain or not fuses_attention(queries.device)
+        return attention(
+            queries, keys, values, masked, need_weights=unfused, average_attn_weights=self.plain
+        )[0]
 
 
 class Cells(NamedTuple):
@@ -75,9 +91,7 @@ class EncoderLayer(Stage):
     ) -> Tensor:
         """With `queries`, only that many of the first tokens are carried on."""
         keys, values = tokens + positions, tokens
-        attended, _ = self.self_attn(
-            keys[:, :queries], keys, values, key_padding_mask=masked, need_weights=self.plain
-        )
+        attended = self.attend(self.self_attn, keys[:, :queries], keys, values, masked)
         tokens = self.norm1(tokens[:, :queries] + self.dropout(attended))
         inner = self.dropout(F.relu(self.linear1(tokens), inplace=not self.plain))
         return self.norm2(tokens + self.dropout(self.linear2(inner)))

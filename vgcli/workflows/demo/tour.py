@@ -15,7 +15,7 @@ from vgcli.data.prepare import prepare
 from vgcli.data.scenes import SHAPES_PER_SCENE, WORDS, Row, shuffled, write_rows, write_scenes
 from vgcli.training.train import train
 from vgcli.workflows.api import Choice
-from vgcli.workflows.demo.blank_bert import write_blank_bert
+from vgcli.workflows.blank_bert import write_blank_bert
 from vgcli.workflows.evaluate.matrix import evaluate
 from vgcli.workflows.load import Source
 from vgcli.workflows.predict.answers import predict
@@ -24,6 +24,8 @@ from vgcli.workflows.predict.queries import job_of
 
 RECIPE = Path(__file__).with_name("tiny.yaml")
 SCENES = {"train": 2400, "val": 60, "test": 200}
+# From crowded scenes alone, a new network takes far longer to find out where to look.
+CROWDS = (1, 1, 2, 2, 3, 5, 5, 5)
 SIZE = (192, 192)
 MARKER = ".vgcli-demo"
 
@@ -34,7 +36,7 @@ def demo(folder: Path, runtime: Runtime) -> dict[str, Any]:
     scenes, run = folder / "scenes", folder / "tiny-transcp"
     with home_at(folder):
         log.info(f"1/4 Drawing {sum(SCENES.values()):,} scenes, and preparing them.")
-        rows = write_scenes(scenes, SCENES, SIZE, expressions=SHAPES_PER_SCENE)
+        rows = write_scenes(scenes, SCENES, SIZE, training_shapes=CROWDS)
         unseen = [row for row in rows if row["split"] == "test"]
         prepare(write_rows(folder / "shapes.jsonl", rows), images=scenes)
         prepare(write_rows(folder / "shuffled.jsonl", shuffled(unseen)), images=scenes)

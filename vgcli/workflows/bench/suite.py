@@ -1,0 +1,162 @@
+"""The measurements. docs/benchmarks.md describes each."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from vgcli.core.devices import Runtime
+from vgcli.core.files import home_at
+from vgcli.core.grounder import Grounder
+from vgcli.core.hardware import device_name
+from vgcli.core.images import Picture
+from vgcli.core.records import Sentence
+from vgcli.core.reporting import log
+from vgcli.data.mixture import Mixture
+from vgcli.data.store import Split, Store, open_splits
+from vgcli.evaluation.selection import Selection
+from vgcli.models.transcp.plain import PlainGrounder, plain_twin
+from vgcli.models.transcp.task import TransCPTask
+from vgcli.training.learner import Learner
+from vgcli.training.plan import Plan
+from vgcli.training.settings import Recipe
+from vgcli.workflows.bench.subject import EXPRESSIONS_PER_IMAGE, Subject, scenes
+from vgcli.workflows.bench.timing import Work, seconds_in_turn, summary
+from vgcli.workflows.evaluate.asking import score_split
+
+RATE = "expressions/s"
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Enough to measure, and little enough for the baseline to get through in minutes."""
+
+    predictions: int
+    evaluations: int
+    evaluated_images: int
+    steps: int
+    images_per_step: int
+
+
+ON_A_CPU, ON_A_GPU = Effort(9, 3, 4, 3, 2), Effort(50, 5, 256, 20, 9)
+
+
+def bench(runtime: Runtime, model: str | None = None, data: str | None = None) -> dict[str, Any]:
+    effort = ON_A_GPU if runtime.device.type == "cuda" else ON_A_CPU
+    named = _evaluation_split(data) if data else None
+    with TemporaryDirectory() as name:
+        subject = Subject.of(model) if model else Subject.untrained(Path(name))
+        with home_at(Path(name)):
+            drawn = scenes(Path(name), max(effort.evaluated_images, 2 * effort.images_per_step))
+        suite = _Suite(subject, runtime, effort, drawn, named or drawn.splits["val"])
+        return {
+            "hardware": device_name(runtime.device),
+            "precision": runtime.precision,
+            "model": subject.run.name if subject.run else None,
+            "results": suite.comparisons(),
+            "table9": suite.table9(),
+        }
+
+
+@dataclass(frozen=True)
+class _Suite:
+    subject: Subject
+    runtime: Runtime
+    effort: Effort
+    scenes: Store
+    split: Split
+
+    def comparisons(self) -> list[dict[str, Any]]:
+        task = self.subject.task(self.runtime)
+        twin = plain_twin(task)
+        grounders = [PlainGrounder(twin.network, twin.reader, twin.runtime), task.grounder()]
+        return [self._predict(grounders), self._evaluate(grounders), self._train(twin, task)]
+
+    def table9(self) -> list[dict[str, Any]]:
+        """The paper's Table 9, for the fast path."""
+        log.info("4/4 Table 9: batches of one, with and without prototypes.")
+        tasks = [self.subject.task(self.runtime, prototypes=0), self.subject.task(self.runtime)]
+        inference = self._warm(
+            [self._prediction(t.grounder()) for t in tasks], self.effort.predictions
+        )
+        recipe = self.subject.recipe("transcp", batch_size=1)
+        with ExitStack() as stack:
+            steps = [stack.enter_context(self._steps(task, recipe)) for task in tasks]
+            training = self._warm(steps, self.effort.steps)
+        return [
+            {
+                "prototypes": task.settings.prototypes,
+                "parameters": sum(parameter.numel() for parameter in task.network.parameters()),
+                **summary("training_ms", [1000 * seconds for seconds in trained]),
+                **summary("inference_ms", [1000 * seconds for seconds in inferred]),
+            }
+            for task, trained, inferred in zip(tasks, training, inference, strict=True)
+        ]
+
+    def _predict(self, grounders: list[Grounder]) -> dict[str, Any]:
+        log.info("1/4 predict")
+        times = self._warm(list(map(self._prediction, grounders)), self.effort.predictions)
+        return _comparison("predict", "one expression, the model loaded", times)
+
+    def _evaluate(self, grounders: list[Grounder]) -> dict[str, Any]:
+        log.info("2/4 eval")
+        chosen = Selection(self.split, self.effort.evaluated_images * EXPRESSIONS_PER_IMAGE)
+        works = [partial(score_split, g, self.split, limit=chosen.n) for g in grounders]
+        times = seconds_in_turn(works, self.effort.evaluations, self.runtime.device)
+        source = f"{self.split.store.name}:{self.split.name}"
+        work = f"{chosen.n:,} expressions on {chosen.images:,} images of {source}"
+        return _comparison("eval", work, times, chosen.n)
+
+    def _train(self, twin: TransCPTask, task: TransCPTask) -> dict[str, Any]:
+        log.info("3/4 train")
+        size = self.effort.images_per_step * EXPRESSIONS_PER_IMAGE
+        plain, fast = (self.subject.recipe(n, batch_size=size) for n in ("transcp", "transcp-fast"))
+        with self._steps(twin, plain) as baseline, self._steps(task, fast) as product:
+            times = self._warm([baseline, product], self.effort.steps)
+        work = f"steps of {size} expressions, {EXPRESSIONS_PER_IMAGE} an image"
+        return _comparison("train", work, times, size)
+
+    def _prediction(self, grounder: Grounder) -> Work:
+        sample, text, _ = Selection(self.split).item(0)
+        question = (Picture.of(sample.picture.load(), ""), [Sentence.expression(text)])
+        return lambda: list(grounder.answer([question]))
+
+    @contextmanager
+    def _steps(self, task: TransCPTask, recipe: Recipe[Any]) -> Iterator[Work]:
+        """The training loop's own next step, with its loader."""
+        plan = Plan.for_data(recipe, task.runtime, Mixture([self.scenes]))
+        learner = Learner(task, task.examples(plan.data, recipe.train.augment), plan)
+        with closing(learner.batches(start=0)) as batches:
+            numbers = count()
+            yield lambda: learner.step(next(numbers), batches)
+
+    def _warm(self, works: list[Work], repeats: int) -> list[list[float]]:
+        """The first call, which allocates and picks kernels, is not counted."""
+        return [times[1:] for times in seconds_in_turn(works, 1 + repeats, self.runtime.device)]
+
+
+def _comparison(
+    name: str, work: str, times: list[list[float]], expressions: int | None = None
+) -> dict[str, Any]:
+    baseline, product = (
+        [expressions / seconds if expressions else 1000 * seconds for seconds in side]
+        for side in times
+    )
+    return {
+        "name": name,
+        "work": work,
+        "unit": RATE if expressions else "ms",
+        **summary("baseline", baseline),
+        **summary("vgcli", product),
+        "speedup": median(times[0]) / median(times[1]),
+    }
+
+
+def _evaluation_split(data: str) -> Split:
+    splits = open_splits(data)
+    return next((split for split in splits if not split.is_training), splits[0])
