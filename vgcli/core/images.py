@@ -20,6 +20,8 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
     | {".heic", ".heif", ".avif"}
 )
+MIRRORED = "-mirrored"
+"""What ends the key of a mirror image."""
 HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 # Pillow refuses twice its setting, and warns above it. Set on import, so that workers have it.
@@ -46,7 +48,7 @@ class Picture:
         return cls(name, image.size, lambda: image)
 
     def mirrored(self) -> "Picture":
-        key = self.key and f"{self.key}-mirrored"
+        key = self.key and self.key + MIRRORED
         return replace(self, load=partial(_load_mirrored, self.load), key=key)
 
 

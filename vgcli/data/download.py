@@ -48,11 +48,15 @@ class _Failure(Exception):
         self.passing = passing
 
 
-def fetch_weights(name: str) -> Path:
+def weights_path(name: str) -> Path:
     weights = load_manifest().weights
     if name not in weights:
         raise unknown("weights", name, weights)
-    path = home() / "weights" / weights[name].file
+    return home() / "weights" / weights[name].file
+
+
+def fetch_weights(name: str) -> Path:
+    path, weights = weights_path(name), load_manifest().weights
     try:
         return path if path.is_file() else fetch(weights[name], path.parent)
     except Unavailable as error:

@@ -1,5 +1,6 @@
 """Where regions come from, and which of those places a data set's last came from."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,7 @@ from vgcli.core.devices import Runtime
 from vgcli.core.errors import UsageError, VgError
 from vgcli.core.files import write_json
 from vgcli.core.pretrained import WEIGHTS, pretrained_folder
-from vgcli.data.download import fetch_weights
+from vgcli.data.download import fetch_weights, weights_path
 from vgcli.features.bottom_up.extractor import BottomUp
 from vgcli.features.cache import cache_root
 from vgcli.features.owl import OWL_VIT
@@ -30,13 +31,6 @@ class Source(BaseModel, frozen=True):
         """What `vgcli features` last used for this data set."""
         note = _note(dataset, extractor)
         return _read(note) if note.exists() else None
-
-    @classmethod
-    def latest_weights(cls, extractor: Extractor) -> str | None:
-        """The weights that `vgcli features` was last given for any data set, if still there."""
-        notes = sorted(_note("", extractor).parent.glob("*.json"), key=lambda n: -n.stat().st_mtime)
-        named = (_read(note).weights for note in notes)
-        return next((path for path in named if path and Path(path).exists()), None)
 
     def remember_for(self, dataset: str) -> None:
         write_json(_note(dataset, self.extractor), self.model_dump())
@@ -59,6 +53,14 @@ class Source(BaseModel, frozen=True):
         if self.imported:
             return f"imported {self.imported} features"
         return f"{self.extractor} with {self.weights or 'its published weights'}"
+
+
+def detector_at_hand(source: Source) -> Path | None:
+    """Bottom-Up weights that need no download: the source's, or those used last for any data."""
+    notes = sorted(_note("any", "bottom-up").parent.glob("*.json"), key=os.path.getmtime)
+    named = [source.weights, *(_read(note).weights for note in reversed(notes))]
+    places = [*map(Path, filter(None, named)), weights_path("bottom-up")]
+    return next((path for path in places if path.is_file()), None)
 
 
 def _published_detector() -> Path:

@@ -37,12 +37,7 @@ class Imported:
 
     def fill(self, items: Sequence[Picture]) -> int:
         """Nothing is ever computed into this cache, so this only checks that nothing lacks."""
-        if lacking := [picture.name for picture in items if picture.key not in self.cache]:
-            raise VgError(
-                f"{len(lacking):,} of {len(items):,} images have no imported {self.format} "
-                f"features ({some(lacking, 3)}), and computed ones are never mixed in. "
-                "Import theirs with: vgcli features DATA --import PATH"
-            )
+        check_imported(self.cache, items)
         return 0
 
     def features(self, items: Sequence[Picture]) -> list[Features]:
@@ -59,6 +54,15 @@ class Imported:
             "detector's, which may differ from them."
         )
         return detector
+
+
+def check_imported(cache: FeatureCache, pictures: Sequence[Picture]) -> None:
+    if lacking := [picture.name for picture in pictures if picture.key not in cache]:
+        raise VgError(
+            f"{len(lacking):,} of {len(pictures):,} images have no imported "
+            f"{cache.origin['format']} features ({some(lacking, 3)}), and computed ones are never "
+            "mixed in. Import theirs with: vgcli features DATA --import PATH"
+        )
 
 
 def witness_of(cache: FeatureCache, key: str) -> Witness:

@@ -1,0 +1,63 @@
+"""Contextual Grounding's training batches, from cached regions."""
+
+from collections.abc import Sequence
+
+import torch
+
+from vgcli.core.boxes import iou, mirror
+from vgcli.core.images import MIRRORED, Picture
+from vgcli.data.mixture import Mixture
+from vgcli.evaluation.protocols import ANY_BOX
+from vgcli.features.bert import Tokens, WordPieces
+from vgcli.features.cache import FeatureCache, Features
+from vgcli.models.contextual.inputs import (
+    first_regions,
+    padded,
+    stack_phrases,
+    stack_regions,
+    windows_of,
+)
+from vgcli.models.contextual.network import Batch
+from vgcli.models.examples import Examples, Key
+
+
+class Captions(Examples):
+    text_cache: FeatureCache | None = None
+
+    def __init__(
+        self, data: Mixture, reader: WordPieces, cache: FeatureCache, regions: int, *, mirror: bool
+    ) -> None:
+        super().__init__(data, ANY_BOX, mirror=mirror)
+        self.reader, self.cache, self.regions = reader, cache, regions
+
+    def batch(self, keys: Sequence[Key]) -> Batch:
+        views = [view for view, _ in self.draw(keys)]
+        images = [self._regions(view.picture) for view in views]
+        phrases = [
+            (index, phrase)
+            for index, view in enumerate(views)
+            for sentence in view.sentences
+            for phrase in sentence.phrases
+        ]
+        windows = windows_of((s for view in views for s in view.sentences), self.reader)
+        return Batch(
+            regions=stack_regions(images, [view.picture.size for view in views]),
+            phrases=stack_phrases(windows, None if self.text_cache is None else self._states),
+            image_of=torch.tensor([index for index, _ in phrases]),
+            positive=padded(
+                ANY_BOX.hits(iou(images[index]["boxes"], phrase.boxes).max(axis=1))
+                for index, phrase in phrases
+            ),
+        )
+
+    def _regions(self, picture: Picture) -> Features:
+        """A mirror moves the boxes and keeps their vectors, so it suits imported ones too."""
+        key = str(picture.key)
+        features = first_regions(self.cache[key.removesuffix(MIRRORED)], self.regions)
+        if key.endswith(MIRRORED):
+            features["boxes"] = mirror(features["boxes"], picture.size[0])
+        return features
+
+    def _states(self, captions: Sequence[Tokens]) -> list[Features]:
+        assert self.text_cache is not None
+        return [self.text_cache[tokens.key] for tokens in captions]

@@ -1,0 +1,121 @@
+"""Asking Contextual Grounding: each image is encoded once, and each caption read once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import torch
+from accelerate.utils import send_to_device
+from torch import Tensor
+
+from vgcli.core.boxes import Boxes, clip
+from vgcli.core.devices import Runtime
+from vgcli.core.grounder import Explanation, Grounder, Question, Ranking
+from vgcli.core.images import Picture
+from vgcli.core.parallel import batched
+from vgcli.core.records import Sentence
+from vgcli.features.bert import FrozenBert, WordPieces
+from vgcli.models.contextual.inputs import (
+    Window,
+    first_regions,
+    stack_phrases,
+    stack_regions,
+    windows_of,
+)
+from vgcli.models.contextual.network import ContextualGrounding
+from vgcli.models.contextual.regions import RunRegions
+
+PHRASES_PER_PASS = 128
+
+
+class Encoded(NamedTuple):
+    boxes: Boxes
+    keys: Tensor
+    """(1, regions, head width)"""
+
+
+class ContextualGrounder(Grounder):
+    def __init__(
+        self,
+        network: ContextualGrounding,
+        reader: WordPieces,
+        regions: RunRegions,
+        frozen_bert: FrozenBert | None,
+        runtime: Runtime,
+    ) -> None:
+        self.network, self.reader, self.regions = network.eval(), reader, regions
+        self.frozen_bert, self.runtime = frozen_bert, runtime
+        self.batch_size = max(8, runtime.images_per_batch)
+
+    def precompute(self, questions: Sequence[Question]) -> None:
+        self.regions.fill([picture for picture, _ in questions])
+        self.read_ahead(questions)
+
+    def read_ahead(self, questions: Sequence[Question]) -> None:
+        """Cache a frozen BERT's states."""
+        if self.frozen_bert:
+            sentences = (sentence for _, asked in questions for sentence in asked)
+            self.frozen_bert.fill([tokens for tokens, _ in windows_of(sentences, self.reader)])
+
+    def encode(self, inputs: Sequence[Picture]) -> list[Encoded]:
+        encoded = []
+        for picture, found in zip(inputs, self.regions.extractor.features(inputs), strict=True):
+            kept = first_regions(found, self.regions.limit)
+            regions = send_to_device(stack_regions([kept], [picture.size]), self.runtime.device)
+            with self.runtime.inference():
+                keys = self.network.head.key(self.network.image(regions))
+            encoded.append(Encoded(clip(kept["boxes"], picture.size), keys))
+        return encoded
+
+    def ground(
+        self,
+        images: Sequence[Encoded],
+        sentences: Sequence[Sequence[Sentence]],
+        explain: bool = False,
+    ) -> list[Ranking]:
+        windows = [windows_of(asked, self.reader) for asked in sentences]
+        rankings = []
+        with self.runtime.inference():
+            states = self._phrase_states([window for own in windows for window in own])
+            for image, own in zip(images, windows, strict=True):
+                if own:
+                    phrases = torch.stack([next(states) for _ in own])
+                    rankings += self._rankings(image, own, phrases, explain)
+        return rankings
+
+    def _phrase_states(self, windows: Sequence[Window]) -> Iterator[Tensor]:
+        frozen = self.frozen_bert.features if self.frozen_bert else None
+        for batch in batched(windows, PHRASES_PER_PASS):
+            phrases = send_to_device(stack_phrases(batch, frozen), self.runtime.device)
+            yield from self.network.text(phrases)
+
+    def _rankings(
+        self, image: Encoded, windows: Sequence[Window], phrases: Tensor, explain: bool
+    ) -> list[Ranking]:
+        logits = self.network.head(phrases, image.keys, torch.zeros(len(phrases), dtype=torch.long))
+        return [
+            Ranking.by_score(
+                image.boxes,
+                scores,
+                truncated=window[0].truncated,
+                explanation=self._explanation(image, window) if explain else None,
+            )
+            for scores, window in zip(logits.sigmoid().cpu().numpy(), windows, strict=True)
+        ]
+
+    def _explanation(self, image: Encoded, window: Window) -> Explanation:
+        tokens, (start, end) = window
+        pieces = self.reader.spell(tokens)
+        query = pieces[start if self.network.text.takes_mean else end - 1 : end]
+        return Explanation(
+            reading=[
+                ("before", _words(pieces[max(1, start - 10) : start])),
+                ("phrase", _words(pieces[start:end])),
+                ("after", _words(pieces[end:-1])),
+                ("query from", " ".join(query)),
+                ("regions", f"{len(image.boxes)}, by {self.regions.extractor_name}"),
+            ]
+        )
+
+
+def _words(pieces: Sequence[str]) -> str:
+    return " ".join(pieces).replace(" ##", "") or "-"

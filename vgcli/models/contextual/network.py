@@ -1,0 +1,150 @@
+"""Figure 2 of the paper: a text branch, an image branch, and the grounding head between them."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from vgcli.core.devices import float32
+from vgcli.core.errors import UsageError
+from vgcli.features.bert import bert_states
+from vgcli.models.contextual.settings import ContextualSettings
+
+
+class Regions(NamedTuple):
+    """Padded to the image that has most."""
+
+    vectors: Tensor
+    """(images, regions, width)"""
+    places: Tensor
+    """(images, regions, 6): x1, y1, x2, y2, width and height, as shares of the image's."""
+    real: Tensor
+    """(images, regions)"""
+
+
+class Phrases(NamedTuple):
+    ids: Tensor
+    """(captions, tokens)"""
+    states: Tensor | None
+    """(captions, tokens, width), where a frozen BERT has read them already."""
+    caption_of: Tensor
+    """(phrases,)"""
+    spans: Tensor
+    """(phrases, 2): a phrase's first token in its caption, and the one after its last."""
+
+
+class Batch(NamedTuple):
+    regions: Regions
+    phrases: Phrases
+    image_of: Tensor
+    """(phrases,)"""
+    positive: Tensor
+    """(phrases, regions)"""
+
+
+class ContextualGrounding(nn.Module):
+    def __init__(self, settings: ContextualSettings, bert: Any, region_width: int) -> None:
+        super().__init__()
+        self.text = TextBranch(settings, bert)
+        self.image = ImageBranch(settings, region_width)
+        self.head = GroundingHead(bert.config.hidden_size, region_width, settings.head_width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The sum over the phrases of their mean binary cross-entropy over the regions."""
+        real = batch.regions.real[batch.image_of]
+        losses = F.binary_cross_entropy_with_logits(
+            self.logits(batch), batch.positive.float(), reduction="none"
+        )
+        return ((losses * real).sum(dim=1) / real.sum(dim=1)).sum()
+
+    def logits(self, batch: Batch) -> Tensor:
+        """(phrases, regions). Those of the padding mean nothing."""
+        keys = self.head.key(self.image(batch.regions))
+        return self.head(self.text(batch.phrases), keys, batch.image_of)
+
+
+class TextBranch(nn.Module):
+    """BERT reads each caption whole, and each phrase takes a state from it: (phrases, width)."""
+
+    def __init__(self, settings: ContextualSettings, bert: nn.Module) -> None:
+        super().__init__()
+        self.bert, self.takes_mean = bert, settings.phrase == "mean"
+
+    def forward(self, phrases: Phrases) -> Tensor:
+        states = bert_states(self.bert, phrases.ids) if phrases.states is None else phrases.states
+        starts, ends = phrases.spans.split(1, dim=1)
+        tokens = torch.arange(states.shape[1], device=states.device)
+        taken = (tokens >= (starts if self.takes_mean else ends - 1)) & (tokens < ends)
+        own = states.index_select(0, phrases.caption_of).float()
+        return (own * taken[..., None]).sum(dim=1) / taken.sum(dim=1, keepdim=True)
+
+
+class ImageBranch(nn.Module):
+    """Each region, with its place, in the context of the others: (images, regions, width)."""
+
+    def __init__(self, settings: ContextualSettings, width: int) -> None:
+        super().__init__()
+        if width % settings.heads:
+            raise UsageError(f"model.heads must divide {width}, the width of these regions.")
+        self.spatial = None
+        if settings.spatial_embedding:
+            hidden = settings.spatial_width
+            self.spatial = nn.Sequential(nn.Linear(6, hidden), nn.ReLU(), nn.Linear(hidden, width))
+        self.norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(settings.dropout)
+        self.layers = nn.ModuleList(
+            InteractionLayer(settings, width) for _ in range(settings.layers)
+        )
+
+    def forward(self, regions: Regions) -> Tensor:
+        states = regions.vectors.float()
+        if self.spatial:
+            states = states + self.spatial(regions.places)
+        states = self.dropout(self.norm(states))
+        for layer in self.layers:
+            states = layer(states, regions.real)
+        return states
+
+
+class InteractionLayer(nn.Module):
+    """One of BERT's layers: self-attention, then a GELU network, each followed by a norm."""
+
+    def __init__(self, settings: ContextualSettings, width: int) -> None:
+        super().__init__()
+        self.heads, inner = settings.heads, settings.inner_width
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.attention_output = nn.Linear(width, width)
+        self.attention_norm = nn.LayerNorm(width)
+        self.inner = nn.Sequential(nn.Linear(width, inner), nn.GELU(), nn.Linear(inner, width))
+        self.output_norm = nn.LayerNorm(width)
+        self.dropout = nn.Dropout(settings.dropout)
+
+    def forward(self, states: Tensor, real: Tensor) -> Tensor:
+        attended = self.attention_output(self._attend(states, real))
+        states = self.attention_norm(states + self.dropout(attended))
+        return self.output_norm(states + self.dropout(self.inner(states)))
+
+    def _attend(self, states: Tensor, real: Tensor) -> Tensor:
+        """By plain products: for 100 regions, a fused kernel gains nothing, and on a CPU loses."""
+        projected = self.query_key_value(states).unflatten(-1, (3, self.heads, -1))
+        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
+        scores = (queries @ keys.mT).float() / queries.shape[-1] ** 0.5
+        weights = scores.masked_fill(~real[:, None, None], -torch.inf).softmax(dim=-1)
+        return (self.dropout(weights) @ values).transpose(1, 2).flatten(2)
+
+
+class GroundingHead(nn.Module):
+    """Phrases are queries, regions are keys, and their scaled dot product is the logit."""
+
+    def __init__(self, text_width: int, region_width: int, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(text_width, width)
+        self.key = nn.Linear(region_width, width)
+
+    def forward(self, phrases: Tensor, keys: Tensor, image_of: Tensor) -> Tensor:
+        """(phrases, regions). Each image's phrases must lie together, in the images' order."""
+        with float32(keys):
+            queries = self.query(phrases) / keys.shape[-1] ** 0.5
+            by_image = queries.split(image_of.bincount(minlength=len(keys)).tolist())
+            return torch.cat([q @ k.T for q, k in zip(by_image, keys.float(), strict=True)])

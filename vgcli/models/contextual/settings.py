@@ -1,0 +1,30 @@
+"""The `model` section of a Contextual Grounding recipe. `recipes/contextual.yaml` explains it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from vgcli.features.bert import BERT_BASE
+from vgcli.features.regions import Extractor
+from vgcli.models.task import Dropout, Layers, Settings, Width
+
+
+class ContextualSettings(Settings):
+    extractor: Extractor = "bottom-up"
+    weights: str | None = None
+    max_regions: Annotated[int, Field(ge=1, le=1000)] = 100
+
+    bert: str = BERT_BASE
+    bert_layers: Layers | None = None
+    freeze_bert: bool = False
+    max_tokens: Annotated[int, Field(ge=3, le=512)] = 80
+    phrase: Literal["last", "mean"] = "last"
+
+    layers: Layers = 1
+    heads: Layers = 2
+    spatial_embedding: bool = True
+    spatial_width: Width = 4096
+    inner_width: Width = 3072
+    dropout: Dropout = 0.4
+
+    head_width: Width = 1024

@@ -1,0 +1,75 @@
+"""Contextual Grounding for the training loop."""
+
+from pathlib import Path
+
+from vgcli.core.devices import Runtime
+from vgcli.core.errors import UsageError
+from vgcli.core.weights import assign_weights
+from vgcli.data.mixture import Mixture
+from vgcli.evaluation.protocols import ANY_BOX
+from vgcli.features.bert import (
+    FrozenBert,
+    WordPieces,
+    empty_bert,
+    pretrained_bert,
+    write_bert_assets,
+)
+from vgcli.models.contextual.examples import Captions
+from vgcli.models.contextual.grounder import ContextualGrounder
+from vgcli.models.contextual.network import ContextualGrounding
+from vgcli.models.contextual.regions import RunRegions, keep_regions
+from vgcli.models.contextual.settings import ContextualSettings
+from vgcli.models.task import Augment, Group, Task, parameters_outside
+
+
+class ContextualTask(Task):
+    settings_type = ContextualSettings
+    protocol = ANY_BOX
+    network: ContextualGrounding
+
+    def __init__(self, settings: ContextualSettings, assets: Path, runtime: Runtime) -> None:
+        self.settings, self.runtime = settings, runtime
+        self.reader = WordPieces(assets, settings.max_tokens)
+        self.regions = RunRegions(settings, assets, runtime)
+        bert = empty_bert(assets)
+        del bert.encoder.layer[settings.bert_layers or len(bert.encoder.layer) :]
+        self.network = ContextualGrounding(settings, bert, self.regions.record.width)
+        self.frozen_bert = FrozenBert(bert, runtime) if settings.freeze_bert else None
+
+    @classmethod
+    def write_assets(cls, settings: ContextualSettings, assets: Path, data: Mixture | None) -> None:
+        assert data is not None, "No checkpoint of this family is ever imported."
+        keep_regions(settings, assets, data)
+        write_bert_assets(settings.bert, assets)
+
+    def load_pretrained(self) -> None:
+        bert, weights = self.network.text.bert, pretrained_bert(self.settings.bert)
+        assign_weights(bert, {key: weights[key] for key in bert.state_dict()}, self.settings.bert)
+
+    def examples(self, data: Mixture, augment: Augment) -> Captions:
+        if augment == "full":
+            raise UsageError(
+                "Cached regions can't be cropped. Set train.augment to mirror or none."
+            )
+        self.regions.fill([sample.picture for sample in data])
+        cache, limit = self.regions.extractor.cache, self.settings.max_regions
+        examples = Captions(data, self.reader, cache, limit, mirror=augment == "mirror")
+        if self.frozen_bert:
+            self.grounder().read_ahead(examples.questions())
+            examples.text_cache = self.frozen_bert.cache
+        return examples
+
+    def grounder(self) -> ContextualGrounder:
+        parts = (self.network, self.reader, self.regions, self.frozen_bert)
+        return ContextualGrounder(*parts, self.runtime)
+
+    def parameter_groups(self) -> list[Group]:
+        bert = self.network.text.bert
+        groups = [Group(parameters_outside(self.network, bert))]
+        if not self.settings.freeze_bert:
+            groups.append(Group(list(bert.parameters()), pretrained=True))
+        return groups
+
+    @classmethod
+    def pretraining(cls, settings: ContextualSettings) -> list[str]:
+        return ["visual-genome"]
