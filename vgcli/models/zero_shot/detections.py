@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Detector(ABC):
         """Whether the prompts are longer than the detector reads."""
 
 
+class OwlImage(NamedTuple):
+    features: Features
+    size: Size
+
+
 class OwlDetector(Detector):
     """OWL-ViT or OWLv2: one pass over an image serves any number of texts."""
 
@@ -50,10 +55,10 @@ class OwlDetector(Detector):
         self.owl.fill(pictures)
         self.owl.fill_texts(prompts)
 
-    def encode(self, pictures: Sequence[Picture]) -> list[tuple[Features, Size]]:
-        return list(zip(self.owl.features(pictures), (p.size for p in pictures), strict=True))
+    def encode(self, pictures: Sequence[Picture]) -> list[OwlImage]:
+        return list(map(OwlImage, self.owl.features(pictures), (p.size for p in pictures)))
 
-    def detect(self, image: tuple[Features, Size], phrases: Sequence[Prompts]) -> list[Detections]:
+    def detect(self, image: OwlImage, phrases: Sequence[Prompts]) -> list[Detections]:
         features, size = image
         texts = sorted({text for prompts in phrases for text in prompts})
         logits = dict(zip(texts, self.owl.logits(features, texts), strict=True)) if texts else {}

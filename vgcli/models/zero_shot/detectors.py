@@ -1,53 +1,53 @@
-"""Open-vocabulary detectors, as the resolver sees them."""
+"""From a detector's name to the `zero-shot` model around it."""
 
-from collections.abc import Sequence
+import json
+from pathlib import Path
 
-import numpy as np
-
-from vgcli.core.boxes import area, shares
 from vgcli.core.devices import Runtime
+from vgcli.core.errors import UsageError, VgError
 from vgcli.core.files import file_digest, fingerprint
-from vgcli.core.grounder import Grounder, Question, Ranking, phrase_texts
-from vgcli.core.images import Picture
 from vgcli.core.pretrained import WEIGHTS, pretrained_folder
-from vgcli.core.records import Sentence
-from vgcli.core.words import words
-from vgcli.features.cache import Features
 from vgcli.features.owl import Owl
+from vgcli.models.zero_shot.detections import Detector, OwlDetector
+from vgcli.models.zero_shot.grounder import ZeroShotGrounder
+from vgcli.models.zero_shot.resolver import Resolver
+from vgcli.models.zero_shot.rules import RULES, read_rules
+
+OWL_FAMILY = ("owlvit", "owlv2")
+DINO_FAMILY = ("grounding-dino", "mm-grounding-dino")
+OMDET = "omdet-turbo"
 
 
-class ZeroShotGrounder(Grounder):
-    def __init__(self, owl: Owl) -> None:
-        self.owl = owl
-
-    def precompute(self, questions: Sequence[Question]) -> None:
-        self.owl.fill([picture for picture, _ in questions])
-
-    def encode(self, inputs: Sequence[Picture]) -> list[tuple[Picture, Features]]:
-        return list(zip(inputs, self.owl.features(inputs), strict=True))
-
-    def ground(
-        self,
-        images: Sequence[tuple[Picture, Features]],
-        sentences: Sequence[Sequence[Sentence]],
-        explain: bool = False,
-    ) -> list[Ranking]:
-        rankings = []
-        for (picture, features), asked in zip(images, sentences, strict=True):
-            boxes = shares(features["boxes"], picture.size)
-            for text in phrase_texts(asked):
-                side = ("right" in words(text)) - ("left" in words(text))
-                logits = self.owl.logits(features, [text.lower()])[0]
-                logits += 0.5 * np.log(area(boxes) + 1e-6) + 2 * side * (
-                    boxes[:, 0] + boxes[:, 2] - 1
-                )
-                rankings.append(Ranking.by_score(features["boxes"], 1 / (1 + np.exp(-logits))))
-        return rankings
-
-
-def zero_shot_grounder(detector: str, runtime: Runtime) -> Grounder:
-    return ZeroShotGrounder(Owl(pretrained_folder(detector), runtime))
+def zero_shot_grounder(detector: str, runtime: Runtime) -> ZeroShotGrounder:
+    return ZeroShotGrounder(_detector(detector, runtime), Resolver(read_rules(RULES)))
 
 
 def zero_shot_fingerprint(detector: str) -> str:
-    return fingerprint(file_digest(pretrained_folder(detector) / WEIGHTS))
+    """It changes with the detector's weights, with `rules.yaml`, and with the rules' code."""
+    code = sorted(Path(__file__).parent.glob("*.py"))
+    return fingerprint(*map(file_digest, [pretrained_folder(detector) / WEIGHTS, RULES, *code]))
+
+
+def model_type(folder: Path) -> str:
+    path = folder / "config.json"
+    try:
+        return json.loads(path.read_bytes())["model_type"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise VgError(f"{path} is missing or damaged. Fetch the whole model again.") from error
+
+
+def _detector(name: str, runtime: Runtime) -> Detector:
+    if not name.strip():
+        raise UsageError("Name a detector after hf:, as in hf:google/owlv2-base-patch16-ensemble.")
+    folder = pretrained_folder(name)
+    kind = model_type(folder)
+    if kind in OWL_FAMILY:
+        return OwlDetector(Owl(folder, runtime))
+    if kind not in (*DINO_FAMILY, OMDET):
+        raise UsageError(
+            f"{name} is a {kind} model. hf: takes a zero-shot detector: "
+            "OWL-ViT, OWLv2, Grounding DINO, MM Grounding DINO or OmDet-Turbo."
+        )
+    from vgcli.models.zero_shot.fused import GroundingDino, OmDetTurbo
+
+    return (OmDetTurbo if kind == OMDET else GroundingDino)(folder, runtime)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from vgcli.models.zero_shot.rules import Vocabulary
 
 LONGEST_ENTRY = 4
+BREAK = "that"
 OTHER_SIDE = {"left": "right", "right": "left"}
 
 
@@ -32,10 +33,12 @@ class Lexer:
         self._relations = {e: name for name, entries in v.relations.items() for e in entries}
         self._ordinals = {e: str(number) for number, entries in v.ordinals.items() for e in entries}
         self.entries = {*self._places, *self._relations, *self._ordinals, *v.fillers, *v.garments}
+        self._leading = {word for entry in self.entries | v.frame for word in entry.split()}
+        self._leading = (self._leading - v.garments) | {"and"}
 
     def terms(self, words: Sequence[str]) -> list[Term]:
         v = self.vocabulary
-        words = [word for word in words if word not in v.articles]
+        words = list(self._without_articles(words))
         words = [entry for entry in _joined(words, v.frame) if entry not in v.frame]
         entries = ["", *_joined(words, self.entries)]
         terms: list[Term] = []
@@ -43,6 +46,24 @@ class Lexer:
         for index in range(len(entries) - 1, 0, -1):
             terms.insert(0, self._term(entries[index], entries[index - 1], terms))
         return terms
+
+    def _without_articles(self, words: Sequence[str]) -> Iterator[str]:
+        """An article after a name ends it: "the chair the cat is on", "a girl hugs a dog"."""
+        v = self.vocabulary
+        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+            if word in v.articles:
+                continue
+            if after not in v.articles or word in self._leading or self._is_verb(word):
+                yield word
+            elif word.endswith("s") and before and before not in v.articles | v.colours:
+                yield from (BREAK, word, BREAK)
+            else:
+                yield from (word, BREAK)
+
+    def _is_verb(self, word: str) -> bool:
+        v = self.vocabulary
+        looks_so = len(word) > 4 and word.endswith(("ing", "ed"))
+        return word in v.verbs or (looks_so and word not in v.not_verbs)
 
     def _term(self, entry: str, before: str, rest: Sequence[Term]) -> Term:
         v = self.vocabulary
@@ -52,18 +73,23 @@ class Lexer:
             return Term(Role.FILLER, entry)
         if after in v.pronouns and relation:
             return Term(Role.FILLER, entry)
-        name_follows = _next_role(rest, past=[Role.PLACE, Role.ORDINAL]) in (Role.WORD, Role.VERB)
+        name_follows = Role.WORD in (
+            _next_role(rest, past=[Role.PLACE, Role.ORDINAL]),
+            _next_role(rest, past=[Role.VERB]),
+        )
         if relation and name_follows and (before or not place):
             return Term(Role.RELATION, entry, relation)
         if place in OTHER_SIDE and after in v.limbs:
             return self._side_of_body(entry, before, rest)
+        if entry in v.portions and after == "of" and rest[0].role is Role.WORD:
+            return Term(Role.WORD, entry)
         if place and not (before in v.colours | v.owners and entry in ("top", "back")):
             return Term(Role.PLACE, entry, place)
         if entry in self._ordinals:
             return Term(Role.ORDINAL, entry, self._ordinals[entry])
         if relation or entry in v.fillers | v.pronouns or (entry == "of" and not name_follows):
             return Term(Role.FILLER, entry)
-        if entry in v.verbs or (entry.endswith("ing") and entry not in v.nouns_in_ing):
+        if self._is_verb(entry):
             return Term(Role.VERB, entry)
         return Term(Role.WORD, entry)
 

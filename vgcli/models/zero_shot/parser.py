@@ -56,6 +56,7 @@ class Parser:
             links,
             " ".join(words) or "object",
             is_person,
+            is_terse,
         )
 
     def _chunks(self, terms: Sequence[Term]) -> list[Chunk]:
@@ -91,7 +92,7 @@ class Parser:
         end = next((i + 1 for i, word in enumerate(words) if word in v.garments), 0)
         start = max((i + 1 for i, word in enumerate(words[:end]) if word in v.people), default=0)
         wearer = words[:start] or [word for word in words[end:] if word in v.people]
-        if is_terse and end > 1 and words[-1] in v.garments:
+        if is_terse and end > 1 and v.colours.issuperset(words[end : end + 1]):
             wearer = wearer or ["person"]
         if not (end and wearer) or v.owners.intersection(words[:end]):
             return []
@@ -108,7 +109,7 @@ class Parser:
                 marks, ordinal = marks[index:] + marks[:index], int(mark.meaning)
                 break
         places = dict.fromkeys(mark.meaning for mark in marks if mark.role is Role.PLACE)
-        return Thing(" ".join(words), noun, tuple(places), ordinal)
+        return Thing(" ".join(words), noun, tuple(places), ordinal, noun in self.vocabulary.garments)
 
 
 def _description(terms: Sequence[Term]) -> str:

@@ -14,6 +14,7 @@ class Thing:
     places: tuple[str, ...] = ()
     ordinal: int = 1
     """Counted from the first of its places."""
+    is_worn: bool = False
 
 
 class Link(NamedTuple):
@@ -29,3 +30,4 @@ class Reading:
     links: tuple[Link, ...]
     text: str = ""
     is_person: bool = False
+    is_terse: bool = False

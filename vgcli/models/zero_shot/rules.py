@@ -29,7 +29,7 @@ class Vocabulary(BaseModel):
     pronouns: Entries
     fillers: Entries
     verbs: Entries
-    nouns_in_ing: Entries
+    not_verbs: Entries
     portions: Entries
     colours: Entries
     people: Entries

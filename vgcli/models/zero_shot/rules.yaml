@@ -70,27 +70,28 @@ vocabulary:
     around, across, along, while, as, but, up, down, out, off, away, you, we, i, he, she, they, us,
     can, see, seen, located, directly, immediately, slightly, almost, lol, sorry, ok, okay
 
-  # Words that end a name, besides those in -ing. They stay in the description.
+  # Words that end a name, besides those in -ing and -ed. They stay in the description.
   verbs: >-
     sits, stands, lies, lays, looks, walks, runs, plays, eats, waits, hangs, rests, poses, jumps,
-    sat, seated, parked, held, worn, ridden, covered, filled, placed, dressed, turned, made, kept,
-    hidden, raised, says, reads
-  nouns_in_ing: >-
-    building, ceiling, clothing, painting, drawing, ring, earring, string, wing, swing, king, spring,
+    sat, held, worn, ridden, made, kept, hidden, says, reads, goes, flies, cut, tied, used, visible
+  not_verbs: >-
+    building, ceiling, clothing, painting, drawing, earring, string, swing, spring,
     frosting, icing, railing, awning, dining, parking, living, wedding, dumpling, pudding, duckling,
-    topping, something, evening, stuffing, bedding, sling, bearing, housing, packaging, lightning
+    topping, something, evening, stuffing, bedding, sling, bearing, housing, packaging, lightning,
+    striped, colored, coloured, haired, sleeved, flatbed, moped, seaweed
 
   # A portion gives way to the noun after "of": a slice of pizza is pizza.
   portions: >-
     piece, pieces, part, portion, section, slice, slices, half, bunch, group, pile, stack, pair,
-    couple, chunk, chunks, bit, set, lot, crowd, herd, reflection, kind, type
+    couple, chunk, chunks, bit, set, lot, crowd, herd, reflection, kind, type, view, shot, back, front,
+    rear, top, bottom
 
   colours: >-
     white, black, red, blue, green, yellow, orange, pink, purple, brown, gray, grey, tan, beige,
     silver, gold, teal, maroon, navy, khaki, dark, light, bright, striped, stripes, plaid
   people: >-
     person, man, woman, guy, girl, boy, lady, kid, child, dude, gentleman, player, men, women,
-    people, someone, catcher, umpire, batter, skier, chef, toddler
+    people, someone, catcher, umpire, batter, skier, chef, toddler, male, female, gal, adult
   garments: >-
     shirt, tshirt, jacket, coat, sweater, hoodie, sweatshirt, jersey, dress, suit, vest, blouse,
     tank top, tanktop, pants, shorts, jeans, skirt, uniform, outfit, apron, hair

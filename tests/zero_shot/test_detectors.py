@@ -1,0 +1,105 @@
+"""Each adapter on a tiny random model, against transformers' own processing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+from tiny_detectors import write_tiny_dino, write_tiny_omdet
+from tiny_owl import write_tiny_owl
+
+import vgcli
+from vgcli.core.captions import read_sentence
+from vgcli.core.devices import Runtime
+from vgcli.core.images import Picture
+from vgcli.models.zero_shot import detectors
+from vgcli.models.zero_shot.detectors import zero_shot_fingerprint, zero_shot_grounder
+
+CPU = Runtime.choose("cpu", "fp32")
+WRITERS = {
+    "owlvit": write_tiny_owl,
+    "owlv2": partial(write_tiny_owl, family="Owlv2"),
+    "dino": write_tiny_dino,
+    "mm-dino": partial(write_tiny_dino, family="MMGroundingDino"),
+    "omdet": write_tiny_omdet,
+}
+ODD_TEXTS = ["左边的狗", "собака слева", "🐕", "?!", "left", "the", "of of", "[SEP] . <|endoftext|>"]
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return {kind: write(tmp_path_factory.mktemp(kind)) for kind, write in WRITERS.items()}
+
+
+def gradient(width, height):
+    x, y = np.meshgrid(np.linspace(0, 255, width), np.linspace(0, 255, height))
+    return Image.fromarray(np.stack([x, y, 255 - x], axis=-1).astype(np.uint8))
+
+
+def their_answer(folder, image, text):
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+    network = transformers.AutoModelForZeroShotObjectDetection.from_pretrained(folder).eval()
+    with torch.no_grad():
+        outputs = network(**processor(images=image, text=text, return_tensors="pt"))
+    (found,) = processor.post_process_grounded_object_detection(
+        outputs, threshold=-1, target_sizes=[image.size[::-1]]
+    )
+    return found["boxes"].numpy().clip(0, image.size * 2), outputs.logits[0].numpy()
+
+
+def our_answer(folder, image, prompt):
+    detector = zero_shot_grounder(str(folder), CPU).detector
+    (found,) = detector.detect(detector.encode([Picture.of(image, "")])[0], [[prompt]])
+    return found.boxes, found.logits[prompt]
+
+
+@pytest.mark.parametrize("size", [(320, 160), (160, 320)])
+@pytest.mark.parametrize(
+    ("kind", "text", "column"), [("owlvit", "dog", 0), ("owlv2", "dog", 0), ("dino", "dog.", 1)]
+)
+def test_boxes_and_logits_are_those_of_transformers(folders, kind, text, column, size):
+    image = gradient(*size)
+    boxes, logits = our_answer(folders[kind], image, "dog")
+    their_boxes, their_logits = their_answer(folders[kind], image, [text])
+    np.testing.assert_allclose(boxes, their_boxes, atol=1.5)
+    np.testing.assert_allclose(logits, their_logits[:, column], atol=0.05)
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_every_text_gets_a_box_inside_the_picture(folders, kind):
+    model = vgcli.load(f"hf:{folders[kind]}", device="cpu", precision="fp32")
+    texts = ["[black dog] next to [cat]", *ODD_TEXTS]
+    for image, asked in ((gradient(90, 40), texts), (gradient(1, 300), texts[:1])):
+        results = model.ground(image, asked)
+        assert len(results) == len(asked) + 1
+        for result in results:
+            (box,) = result.boxes
+            assert np.array_equal(np.clip(box.xyxy, 0, image.size * 2), box.xyxy)
+            assert 0 <= box.score <= 1
+
+
+@pytest.mark.parametrize("kind", ["owlvit", "dino", "omdet"])
+def test_a_long_text_is_flagged_and_no_text_sways_another(folders, kind):
+    grounder = zero_shot_grounder(str(folders[kind]), CPU)
+    picture = Picture.of(gradient(90, 40), "")
+    sentences = [read_sentence("left dog"), read_sentence("black dog next to cat " * 4000)]
+    ((short, long), (alone,)) = grounder.answer([(picture, sentences), (picture, sentences[:1])])
+    assert (short.truncated, long.truncated) == (False, True)
+    assert len(long.boxes)
+    np.testing.assert_allclose(short.scores, alone.scores, atol=1e-4)
+
+
+def test_a_model_that_is_no_detector_is_named(cli, tiny_bert):
+    gradient(20, 20).save("a.png")
+    outcome = cli("predict", "a.png", "dog", "--model", f"hf:{tiny_bert}", status=2)
+    assert "is a bert model" in outcome.err
+
+
+def test_the_fingerprint_follows_the_rules_and_the_weights(folders, scratch, monkeypatch):
+    before = [zero_shot_fingerprint(str(folders[kind])) for kind in ("owlvit", "owlv2")]
+    changed = scratch / "rules.yaml"
+    changed.write_text(detectors.RULES.read_text().replace("leftmost", "port"))
+    monkeypatch.setattr(detectors, "RULES", changed)
+    assert len({*before, zero_shot_fingerprint(str(folders["owlvit"]))}) == 3

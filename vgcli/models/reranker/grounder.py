@@ -1,0 +1,40 @@
+"""Asking a reranker: the resolver draws up shortlists, and the network has the last word."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from vgcli.core.records import Sentence
+from vgcli.features.owl import Owl
+from vgcli.models.reranker.lexicon import Lexicon
+from vgcli.models.reranker.network import Reranker
+from vgcli.models.reranker.shortlists import Batch, Shortlists
+from vgcli.models.zero_shot.detections import OwlDetector, OwlImage
+from vgcli.models.zero_shot.grounder import ZeroShotGrounder
+from vgcli.models.zero_shot.resolver import Resolver, Verdict
+
+
+class RerankerGrounder(ZeroShotGrounder):
+    def __init__(self, owl: Owl, resolver: Resolver, lexicon: Lexicon, network: Reranker) -> None:
+        super().__init__(OwlDetector(owl), resolver)
+        self.owl, self.lexicon, self.network = owl, lexicon, network.eval()
+
+    def shortlists(
+        self, sentences: Sequence[Sentence], verdicts: Sequence[Verdict]
+    ) -> list[Shortlists]:
+        """For each sentence, given the resolver's verdicts on all their phrases."""
+        remaining = iter(verdicts)
+        return [
+            Shortlists.of(s, [next(remaining) for _ in s.phrases], self.owl, self.lexicon)
+            for s in sentences
+            if s.phrases
+        ]
+
+    def decide(self, image: OwlImage, sentences: Sequence[Sentence]) -> list[Verdict]:
+        verdicts = self.resolve(image, sentences)
+        if not verdicts:
+            return []
+        lists, runtime = self.shortlists(sentences, verdicts), self.owl.runtime
+        batch = Batch.of(lists, [image.features["vectors"][own.regions] for own in lists])
+        with runtime.inference():
+            totals = self.network.totals(batch.to(runtime.device)).cpu().numpy()
+        return [replace(verdict, totals=row) for verdict, row in zip(verdicts, totals, strict=True)]
