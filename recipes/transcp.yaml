@@ -23,6 +23,7 @@ model:
   regression_layers: 6        # Figure 4
   dropout: 0.1                # everywhere but in the regression, which has none
   position_tokens: false      # true adds positions to the regression's tokens too
+  coefficient_loss: 0         # the weight of a second loss, which draws Eq. 4's map to the box
 
   # Tables 7 and 8.
   hadamard_fusion: true       # false puts the words after the visual tokens, as TransVG does

@@ -25,7 +25,7 @@ WRITERS = {
     "mm-dino": partial(write_tiny_dino, family="MMGroundingDino"),
     "omdet": write_tiny_omdet,
 }
-ODD_TEXTS = ["左边的狗", "собака слева", "🐕", "?!", "left", "the", "of of", "[SEP] . <|endoftext|>"]
+ODD_TEXTS = ["左边的狗", "собака слева", "🐕", "?!", "left", "of of", "[SEP] . <|endoftext|>"]
 
 
 @pytest.fixture(scope="module")

@@ -36,8 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name, module in COMMANDS.items():
-    if os.path.exists(os.path.dirname(__file__) + f"/{module}.py"):  # WIP
-        app.command(name)(import_module(f"vgcli.cli.{module}").command)
+    app.command(name)(import_module(f"vgcli.cli.{module}").command)
 
 
 def _print_version(wanted: bool) -> None:

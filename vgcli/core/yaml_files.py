@@ -57,7 +57,7 @@ class _Loader(yaml.SafeLoader):
         self._check_depth(self.flow_level, self.get_mark())
         super().fetch_flow_collection_start(TokenClass)
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         mark, before = self.peek_event().start_mark, self._values
         is_alias = self.check_event(yaml.AliasEvent)
         self._depth += 1

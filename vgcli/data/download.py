@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import httpx
 
@@ -128,7 +129,7 @@ def _client() -> httpx.Client:
 def _from_mirrors(
     client: httpx.Client, folder: Path, download: Download, *, quiet: bool = False
 ) -> None:
-    path, reasons = folder / download.file, []
+    path, reasons = folder / download.file, list[str]()
     draft, mirrors = _unfinished(path), _usable_mirrors(download)
     for url in mirrors:
         if not download.sha256 and reasons:
@@ -199,7 +200,7 @@ def _save(reply: httpx.Response, draft: Path, download: Download, quiet: bool) -
     with suppress(KeyError, ValueError):
         total = total or start + int(reply.headers["Content-Length"])
     require_space(draft, (total or start) - start)
-    options = {"total": total, "initial": start, "unit": "B", "unit_scale": True}
+    options: dict[str, Any] = {"total": total, "initial": start, "unit": "B", "unit_scale": True}
     # A delay that never ends keeps the bar hidden.
     options["delay"] = float("inf") if quiet else 0
     with (

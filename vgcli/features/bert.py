@@ -40,7 +40,7 @@ class WordPieces:
     def __init__(self, assets: Path, max_tokens: int) -> None:
         self._tokenizer = Tokenizer.from_file(str(assets / "bert/tokenizer.json"))
         self._room = max_tokens - 2
-        self._first, self._last = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        self._first, self._last = map(self._tokenizer.get_vocab().__getitem__, ("[CLS]", "[SEP]"))
 
     def tokens(self, text: str) -> Tokens:
         ids = self._encode(text).ids
@@ -61,7 +61,7 @@ class WordPieces:
         return found
 
     def spell(self, tokens: Tokens) -> list[str]:
-        return [self._tokenizer.id_to_token(token) for token in tokens.ids if token != PAD]
+        return [str(self._tokenizer.id_to_token(token)) for token in tokens.ids if token != PAD]
 
     def _encode(self, text: str) -> Encoding:
         # So that a typed "[SEP]" is text. Set here because pickling for a worker forgets it.

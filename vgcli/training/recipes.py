@@ -38,7 +38,7 @@ def checked(tree: Tree, name: str) -> Recipe[Any]:
         for key in sorted(tree.keys() - Recipe.model_fields.keys(), key=str):
             raise unknown("recipe key", str(key), ["extends", *Recipe.model_fields])
         raise UsageError(f"Recipe {name} needs `family`, or `extends` with another recipe's name.")
-    kind = Recipe[task_type(str(tree["family"])).settings_type]  # type: ignore[misc]
+    kind: Any = Recipe[task_type(str(tree["family"])).settings_type]  # type: ignore[misc]
     return validated(kind, tree | {"model": tree.get("model") or {}}, f"Recipe {name}")
 
 

@@ -42,7 +42,7 @@ def _tile(split: str, sample: Sample) -> Image.Image:
 
 def _marks(sample: Sample, size: tuple[int, int]) -> tuple[list[Mark], int]:
     """One label per thing, in its first words, and how many things have none."""
-    things = {}
+    things: dict[tuple[float, ...], str] = {}
     for sentence in sample.sentences:
         for phrase in sentence.phrases:
             things.setdefault(phrase.boxes.tobytes(), (sentence.words_of(phrase), phrase.boxes))

@@ -52,7 +52,9 @@ class TinyBackbone(nn.Module):
         super().__init__()
         self.body = nn.Sequential()
         for before, after in ((5, 16), (16, 32), (32, 64), (64, self.width)):
-            self.body.extend([nn.Conv2d(before, after, 3, 2, 1), nn.GroupNorm(4, after), nn.ReLU()])
+            self.body.extend(
+                [nn.Conv2d(before, after, 3, 2, 1), nn.GroupNorm(after, after), nn.ReLU()]
+            )
 
     def learning_parameters(self) -> list[nn.Parameter]:
         return list(self.parameters())

@@ -110,7 +110,7 @@ class TransCPGrounder(Grounder):
             if values is None:
                 return None
             cells = np.full(trace.cells.total, np.nan)
-            cells[trace.cells.index[row].cpu()] = values[row].float().cpu()
+            cells[trace.cells.places[row].cpu()] = values[row].float().cpu()
             return Grid(cells.reshape(self.settings.cells, -1), extent)
 
         weights = [] if trace.phrase_weights is None else trace.phrase_weights[row].tolist()

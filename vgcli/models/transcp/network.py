@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from vgcli.features.bert import PAD, bert_states
 from vgcli.models.transcp.canvas import real_cells
 from vgcli.models.transcp.disentangling import LanguageDisentangling, VisualDisentangling
+from vgcli.models.transcp.losses import box_loss, coefficient_loss
 from vgcli.models.transcp.prototypes import PrototypeInheriting
-from vgcli.models.transcp.regression import Regression, box_loss
+from vgcli.models.transcp.regression import Regression
 from vgcli.models.transcp.settings import TransCPSettings
 from vgcli.models.transcp.transformer import Cells, Stage, sine_positions
 from vgcli.models.transcp.visual_encoder import VisualEncoder
@@ -53,7 +54,11 @@ class TransCP(nn.Module):
             visual, states = batch.images.float(), batch.states.float()
         visual, filled = visual.index_select(0, batch.image_of), batch.filled[batch.image_of]
         trace = self.head(visual, filled, states, batch.ids != PAD, batch.seeds)
-        return box_loss(trace.cxcywh, batch.targets)
+        loss, settings = box_loss(trace.cxcywh, batch.targets), self.head.settings
+        if settings.coefficient_loss and trace.coefficients is not None:
+            guide = coefficient_loss(trace.coefficients, trace.cells, batch.targets)
+            loss = loss + settings.coefficient_loss * guide
+        return loss
 
 
 class Head(Stage):
@@ -101,7 +106,7 @@ class Head(Stage):
         if self.settings.hadamard_fusion:
             summary = words[:, 0] if language is None else language
             fused = tokens.tanh() * summary.tanh()[:, None]  # Eq. 13
-            box = self.regression(fused, cells.index, cells.real)  # Eq. 14–15
+            box = self.regression(fused, cells.places, cells.real)  # Eq. 14–15
         else:
             fused, places, real = _side_by_side(tokens, cells, words, real_words, language)
             box = self.regression(fused, places, real)
@@ -129,6 +134,6 @@ def _side_by_side(
     places = cells.total + torch.arange(words.shape[1], device=words.device).expand_as(real_words)
     return (
         torch.cat([tokens, words], dim=1),
-        torch.cat([cells.index, places], dim=1),
+        torch.cat([cells.places, places], dim=1),
         torch.cat([cells.real, real_words], dim=1),
     )

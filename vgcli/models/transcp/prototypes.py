@@ -84,15 +84,10 @@ class PrototypeInheriting(Stage):
             return table, of_prototype @ self.up.weight, of_raised @ self.up.weight
 
     def _tell_bank(self, tokens: Tensor, ids: Tensor, real: Tensor, seeds: Tensor) -> None:
+        vectors, lift = tokens, nn.Identity() if self.by_runs else self.up
         if self.by_runs:
             # A run mixes all the cells, so none of them is padding.
-            vectors, real, lift = (
-                self._vectors(self.up(tokens)),
-                torch.ones_like(real),
-                nn.Identity(),
-            )
-        else:
-            vectors, lift = tokens, self.up
+            vectors, real = self._vectors(self.up(tokens)), torch.ones_like(real)
         used, rows, counts = ids[real].unique(return_inverse=True, return_counts=True)
         sums = vectors.new_zeros(len(used), vectors.shape[-1]).index_add_(0, rows, vectors[real])
         self.bank.record(used, torch.cat([counts[:, None], lift(sums)], dim=1))

@@ -1,14 +1,12 @@
-"""Bounding box regression (Section 3.5), and the loss (Section 3.6)."""
+"""Bounding box regression (Section 3.5)."""
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import MLP, box_convert, generalized_box_iou_loss
+from torchvision.ops import MLP
 
 from vgcli.core.devices import float32
 from vgcli.models.transcp.settings import TransCPSettings
 from vgcli.models.transcp.transformer import EncoderLayer, Stage, padding_mask
-
-L1_WEIGHT, GIOU_WEIGHT = 5, 2
 
 
 class Regression(Stage):
@@ -42,10 +40,3 @@ class Regression(Stage):
             tokens = layer(tokens, positions, masked, queries=1 if only_reg else None)  # Eq. 14
         with float32(tokens):
             return self.mlp(self.norm(tokens[:, 0].float())).sigmoid()  # Eq. 15
-
-
-def box_loss(cxcywh: Tensor, target_xyxy: Tensor) -> Tensor:
-    """Eq. 16, summed over the boxes."""
-    l1 = (cxcywh - box_convert(target_xyxy, "xyxy", "cxcywh")).abs().sum()
-    giou = generalized_box_iou_loss(box_convert(cxcywh, "cxcywh", "xyxy"), target_xyxy, "sum")
-    return L1_WEIGHT * l1 + GIOU_WEIGHT * giou

@@ -29,6 +29,7 @@ class TransCPSettings(Settings):
     regression_layers: Layers = 6
     dropout: Dropout = 0.1
     position_tokens: bool = False
+    coefficient_loss: Annotated[float, Field(ge=0)] = 0
 
     hadamard_fusion: bool = True
     language_disentangling: bool = True

@@ -52,7 +52,7 @@ class Stage(nn.Module):
 class Cells(NamedTuple):
     """The cells of a grid that are computed. Masked ones sway nothing, so most are left out."""
 
-    index: Tensor  # (n, kept)
+    places: Tensor  # (n, kept)
     real: Tensor  # (n, kept)
     total: int
 
@@ -61,17 +61,17 @@ class Cells(NamedTuple):
         total = real.shape[1]
         if keep_all:
             return cls(torch.arange(total, device=real.device).expand_as(real), real, total)
-        index = (~real).byte().argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
-        return cls(index, real.gather(1, index), total)
+        places = (~real).byte().argsort(dim=1, stable=True)[:, : int(real.sum(dim=1).max())]
+        return cls(places, real.gather(1, places), total)
 
     def take(self, grid: Tensor) -> Tensor:
         """(n, total, width) to (n, kept, width)."""
-        return grid.gather(1, self.index[..., None].expand(-1, -1, grid.shape[-1]))
+        return grid.gather(1, self.places[..., None].expand(-1, -1, grid.shape[-1]))
 
     def spread(self, kept: Tensor) -> Tensor:
         """(n, kept, width) back to (n, total, width), with zeros in the masked cells."""
         grid = kept.new_zeros(len(kept), self.total, kept.shape[-1])
-        return grid.scatter(1, self.index[..., None].expand_as(kept), kept * self.real[..., None])
+        return grid.scatter(1, self.places[..., None].expand_as(kept), kept * self.real[..., None])
 
 
 class EncoderLayer(Stage):

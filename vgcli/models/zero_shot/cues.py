@@ -6,7 +6,7 @@ import numpy as np
 
 from vgcli.models.zero_shot.detections import Detections
 from vgcli.models.zero_shot.field import Field, sigmoid, softmax
-from vgcli.models.zero_shot.reading import Reading, Thing
+from vgcli.models.zero_shot.reading import Reading
 
 P = dict(K=32, M=16, inst=1.5, sharp=2.0, lt=1.5, eps=0.05)
 Cues = Iterator[tuple[str, np.ndarray]]
@@ -15,22 +15,42 @@ AXES = {"left": "side", "right": "side", "top": "height", "bottom": "height"}
 
 def prompts(r):
     things = [r.subject, *(link.landmark for link in r.links)]
-    return list(dict.fromkeys([r.text, r.description, *(p for t in things for p in (t.name, t.noun)), "person", "object"]))
+    return list(
+        dict.fromkeys(
+            [
+                r.text,
+                r.description,
+                *(p for t in things for p in (t.name, t.noun)),
+                "person",
+                "object",
+            ]
+        )
+    )
 
 
 def along(f, place):
     l, t, r, b = f.boxes.T
     match place:
-        case "left": return -f.x
-        case "right": return f.x
-        case "top": return -f.y
-        case "bottom": return f.y
-        case "middle": return -np.hypot(f.x - 0.5, (f.y - 0.5) / 2) * 2
-        case "near": return b
-        case "far": return -b
-        case "large": return f.sizes / 6
-        case "small": return -f.sizes / 6
-        case "edge": return -np.minimum(np.minimum(l, 1 - r), 0.1) * 5
+        case "left":
+            return -f.x
+        case "right":
+            return f.x
+        case "top":
+            return -f.y
+        case "bottom":
+            return f.y
+        case "middle":
+            return -np.hypot(f.x - 0.5, (f.y - 0.5) / 2) * 2
+        case "near":
+            return b
+        case "far":
+            return -b
+        case "large":
+            return f.sizes / 6
+        case "small":
+            return -f.sizes / 6
+        case "edge":
+            return -np.minimum(np.minimum(l, 1 - r), 0.1) * 5
 
 
 def cues(r: Reading, found: Detections):
@@ -77,7 +97,14 @@ def _all(r, found, f):
     for n, place in enumerate(s.places):
         a = along(f, place)
         name = AXES.get(place, place)
-        fam = {"side": "sides", "height": "sides", "near": "depth", "far": "depth", "large": "size", "small": "size"}.get(name, name)
+        fam = {
+            "side": "sides",
+            "height": "sides",
+            "near": "depth",
+            "far": "depth",
+            "large": "size",
+            "small": "size",
+        }.get(name, name)
         ahead = rivals * sigmoid((a[None] - a[:, None]) * 30)
         count = ahead.sum(axis=1)
         if n == 0 and s.ordinal > 1:
@@ -96,23 +123,32 @@ def _all(r, found, f):
             yield f"depth.{name}_size", f.sizes
         if name == "middle":
             d = np.sign(f.x[None] - f.x[:, None])
-            yield "between.between", np.minimum(np.minimum((rivals * (d > 0)).sum(1), (rivals * (d < 0)).sum(1)), 1)
+            yield (
+                "between.between",
+                np.minimum(np.minimum((rivals * (d > 0)).sum(1), (rivals * (d < 0)).sum(1)), 1),
+            )
     for relation, t in r.links:
         g = Field(found, [t.name, t.noun], P["M"])
         ln, lk = g.logits(t.name), g.logits(t.noun)
         u = P["lt"] * ln + sum(4 * along(g, p) for p in t.places)
         ins, hold, io = f.overlaps(g)
         dx, dy = g.x[None] - f.x[:, None], g.y[None] - f.y[:, None]
-        gx = np.maximum(g.boxes[None, :, :2] - f.boxes[:, None, 2:], f.boxes[:, None, :2] - g.boxes[None, :, 2:]).clip(min=0)
+        gx = np.maximum(
+            g.boxes[None, :, :2] - f.boxes[:, None, 2:], f.boxes[:, None, :2] - g.boxes[None, :, 2:]
+        ).clip(min=0)
         gap = np.hypot(gx[..., 0], gx[..., 1])
         q = softmax(u)
         other = io < 0.7
-        def E(rel): return np.log(rel @ q + P["eps"])
+
+        def E(rel):
+            return np.log(rel @ q + P["eps"])
+
         if relation in ("with", "without"):
             sign = 1 if relation == "with" else -1
             k = "wear" if t.is_worn else "with"
             if sign < 0:
-                yield "without.holds", E(hold**2); continue
+                yield "without.holds", E(hold**2)
+                continue
             yield f"{k}.holds", E(hold**2)
             yield f"{k}_own.own", f.logits(t.name)
             yield f"{k}_own.ownnoun", f.logits(t.noun)
@@ -128,7 +164,20 @@ def _all(r, found, f):
         yield "relnot.self", io @ q
         yield "relnot.own", f.logits(t.name)
         db = g.boxes[None, :, 3] - f.boxes[:, None, 3]
-        d = {"left_of": dx, "right_of": -dx, "above": dy, "below": -dy, "behind": db, "in_front_of": -db}.get(relation)
+        d = {
+            "left_of": dx,
+            "right_of": -dx,
+            "above": dy,
+            "below": -dy,
+            "behind": db,
+            "in_front_of": -db,
+        }.get(relation)
         if d is not None:
-            k = "side" if relation in ("left_of", "right_of") else "height" if relation in ("above", "below") else "depth"
+            k = (
+                "side"
+                if relation in ("left_of", "right_of")
+                else "height"
+                if relation in ("above", "below")
+                else "depth"
+            )
             yield f"reldir.{k}", E(sigmoid(d * 20) * other * np.exp(-gap * 5))

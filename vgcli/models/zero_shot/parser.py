@@ -109,7 +109,9 @@ class Parser:
                 marks, ordinal = marks[index:] + marks[:index], int(mark.meaning)
                 break
         places = dict.fromkeys(mark.meaning for mark in marks if mark.role is Role.PLACE)
-        return Thing(" ".join(words), noun, tuple(places), ordinal, noun in self.vocabulary.garments)
+        return Thing(
+            " ".join(words), noun, tuple(places), ordinal, noun in self.vocabulary.garments
+        )
 
 
 def _description(terms: Sequence[Term]) -> str:

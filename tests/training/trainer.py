@@ -1,0 +1,61 @@
+"""Forks `vgcli train` again and again, and kills it. Forking spares each try the imports.
+
+Arguments: how many kills, and then the command's own. It prints where each kill fell.
+"""
+
+import os
+import random
+import signal
+import sys
+import threading
+
+from vgcli.cli.main import main
+from vgcli.core import weights
+from vgcli.models.registry import FAMILIES, task_type
+from vgcli.training.learner import Learner
+
+
+def die(where):
+    print(where, flush=True)
+    os.killpg(0, signal.SIGKILL)
+
+
+def die_while_saving(saves):
+    save_file, calls = weights.save_file, iter(range(saves, -1, -1))
+
+    def half_saved(tensors, path, metadata):
+        save_file(tensors, path, metadata)
+        if next(calls) == 0:
+            os.truncate(path, os.stat(path).st_size // 2)  # noqa: PTH116
+            die("saving")
+
+    weights.save_file = half_saved
+
+
+def die_after(steps, seconds):
+    step, calls = Learner.step, iter(range(steps, -1000, -1))
+
+    def timed(learner, number, batches):
+        if next(calls) == 0:
+            threading.Timer(seconds, die, ["training"]).start()
+        return step(learner, number, batches)
+
+    Learner.step = timed
+
+
+if __name__ == "__main__":
+    kills, chance = int(sys.argv.pop(1)), random.Random(0)
+    for family in FAMILIES:
+        task_type(family)
+    for attempt in range(kills + 1):
+        count, seconds = chance.randrange(3), chance.uniform(0, 0.03)
+        if child := os.fork():
+            status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            assert status == (0 if attempt == kills else -signal.SIGKILL), status
+            continue
+        os.setpgid(0, 0)
+        if attempt < kills and attempt % 3:
+            die_after(count, seconds)
+        elif attempt < kills:
+            die_while_saving(count + 1)
+        main()

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from vgcli.core.images import Picture
+from vgcli.core.records import Sentence
+from vgcli.models.transcp.losses import box_loss, coefficient_loss
+from vgcli.models.transcp.plain import PlainGrounder, plain_twin
+from vgcli.models.transcp.transformer import Cells
+
+PAPER = ["model.coefficient_loss=0", "model.position_tokens=false"]
+PUBLISHED = [
+    "model.quantise=runs",
+    "model.bank=published",
+    "model.mask_image_padding=false",
+    "model.gru_reads_padding=true",
+]
+TEXTS = ["red circle", "the blue square on the left", "dog " * 40]
+
+
+def questions():
+    random = np.random.default_rng(0)
+    images = [random.integers(256, size=(h, w, 3), dtype=np.uint8) for w, h in [(90, 30), (7, 200)]]
+    sentences = [Sentence.expression(text) for text in TEXTS]
+    return [(Picture.of(Image.fromarray(image), ""), sentences) for image in images]
+
+
+def boxes_of(grounder, asked):
+    return np.concatenate([r.boxes for rankings in grounder.answer(asked) for r in rankings])
+
+
+def without_gradient(task, batch):
+    task.network.train()(batch).backward()
+    learning = {p for group in task.parameter_groups() for p in group.parameters}
+    return {
+        name
+        for name, p in task.network.named_parameters()
+        if p not in learning or p.grad is None or not p.grad.any()
+    }
+
+
+@pytest.mark.parametrize("changes", [[], ["model.pool=gru", "model.prototype_gates=false"]])
+def test_every_part_gets_a_gradient_from_the_papers_loss(build, changes):
+    # A shift of all the words' scores alike changes no softmax.
+    assert without_gradient(*build(*PAPER, *changes)) <= {"head.language.score.bias"}
+
+
+def test_a_resnet_learns_after_its_first_stage_and_keeps_its_norms(build):
+    frozen = without_gradient(*build(*PAPER, "model.backbone=resnet50"))
+    parts = {name.split(".")[3] for name in frozen if name.startswith("visual.")}
+    assert parts == {"conv1", "layer1"}
+
+
+def test_the_authors_code_leaves_the_language_vector_random(build):
+    frozen = without_gradient(*build("model.train_language_vector=false"))
+    assert {name.split(".")[1] for name in frozen} == {"language"}
+
+
+@pytest.mark.parametrize(
+    "changes", [[], PUBLISHED, ["model.hadamard_fusion=false"], ["model.backbone=resnet50"]]
+)
+def test_the_fast_path_gives_the_plain_paths_boxes(build, changes):
+    task, _ = build(*changes)
+    twin = plain_twin(task)
+    plain = boxes_of(PlainGrounder(twin.network, twin.reader, twin.runtime), questions())
+    assert plain.std(axis=0).min() > 0
+    np.testing.assert_allclose(boxes_of(task.grounder(), questions()), plain, atol=0.01)
+
+
+def test_the_fast_path_gives_the_plain_paths_gradients(build):
+    task, batch = build()
+    gradients = []
+    for network in (task.network, plain_twin(task).network):
+        network.zero_grad()
+        network.train()(batch).backward()
+        gradients.append(torch.cat([p.grad.flatten() for p in network.parameters()]))
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("changes", [[], PUBLISHED, ["model.freeze_encoders=true"]])
+def test_an_answer_does_not_depend_on_the_rest_of_the_batch(build, changes):
+    grounder = build(*changes)[0].grounder()
+    alone = [[(picture, [sentence])] for picture, asked in questions() for sentence in asked]
+    one_by_one = np.concatenate([boxes_of(grounder, asked) for asked in alone])
+    np.testing.assert_allclose(boxes_of(grounder, questions()), one_by_one, atol=0.01)
+
+
+def test_the_box_loss_is_five_times_l1_and_twice_giou():
+    target = torch.tensor([[0.0, 0.0, 0.5, 0.5]])
+    assert box_loss(torch.tensor([[0.25, 0.25, 0.5, 0.5]]), target) == pytest.approx(0, abs=1e-5)
+    # The opposite quarter: no overlap, and half of the enclosing box is empty.
+    far = box_loss(torch.tensor([[0.75, 0.75, 0.5, 0.5]]), target)
+    assert far == pytest.approx(5 * 1 + 2 * 1.5, abs=1e-5)
+
+
+def test_the_coefficient_loss_wants_the_cells_that_the_box_covers():
+    cells = Cells.of(torch.ones(1, 4, dtype=torch.bool), keep_all=True)
+    top_right = torch.tensor([[0.5, 0.0, 1.0, 0.5]])
+    assert coefficient_loss(torch.tensor([[0.0, 0.3, 0, 0]]), cells, top_right) < 1e-6
+    assert coefficient_loss(torch.ones(1, 4), cells, top_right) == pytest.approx(np.log(4))
