@@ -7,7 +7,7 @@ import torch
 from tiny_contextual import write_recipe
 
 from vgcli.core.captions import read_sentence
-from vgcli.features.bert import WordPieces, empty_bert
+from vgcli.features.bert import WordPieces, empty_bert, write_bert_assets
 from vgcli.models.contextual.inputs import stack_phrases, stack_regions, windows_of
 from vgcli.models.contextual.network import Batch, ContextualGrounding
 from vgcli.models.contextual.settings import ContextualSettings
@@ -16,13 +16,14 @@ TWO_MEN = "[A man] signs papers for [another man]"
 
 
 @pytest.fixture
-def logits(tiny_bert):
+def logits(tiny_bert, scratch):
     """A tiny random network's logits, for a caption about each image's regions."""
     torch.manual_seed(0)
     settings = ContextualSettings(spatial_width=8, inner_width=8, head_width=8, layers=2)
-    bert = empty_bert(tiny_bert)
+    write_bert_assets(str(tiny_bert), scratch)
+    bert = empty_bert(scratch)
     bert.init_weights()
-    network, reader = ContextualGrounding(settings, bert, 16).eval(), WordPieces(tiny_bert, 80)
+    network, reader = ContextualGrounding(settings, bert, 16).eval(), WordPieces(scratch, 80)
 
     def logits(images, captions):
         sentences = list(map(read_sentence, captions))

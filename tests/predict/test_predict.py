@@ -33,7 +33,7 @@ def test_a_model_without_scores_gives_null(predict, photo):
 def test_predict_gives_the_box_that_eval_scored(cli, predict, scene_files):
     cli("eval", "--model=tiny-shapes", "--data=shapes:val", "--out=report")
     (file,) = Path("report").rglob("*.jsonl")
-    rows = [json.loads(line) for line in file.open()]
+    _header, *rows = map(json.loads, file.read_text().splitlines())
     assert len(rows) == 15
     for row in rows[::4]:
         (result,) = predict(scene_files / row["image"], row["text"], "--json").json["results"]

@@ -14,6 +14,7 @@ from vgcli.data.mixture import Mixture
 from vgcli.data.store import open_store
 from vgcli.models.examples import Key
 from vgcli.models.loading import load_task
+from vgcli.models.reranker.lexicon import LEAST_COUNT, Lexicon, write_lexicon
 from vgcli.models.zero_shot.detectors import zero_shot_grounder
 from vgcli.runs.run import Run
 from vgcli.training.train import train
@@ -79,10 +80,15 @@ def test_a_mirrored_example_swaps_boxes_and_words(task, scenes):
     plain, mirrored = (examples.batch([Key(0, seed)]) for seed in (0, 1))
     torch.testing.assert_close(mirrored.boxes[..., 0], 1 - plain.boxes[..., 2])
     assert torch.equal(mirrored.overlaps, plain.overlaps)
+
+
+def test_the_lexicon_knows_each_words_mirror_image(scratch):
+    write_lexicon(scratch / "words.json", ["circle on the left"] * LEAST_COUNT)
+    lexicon = Lexicon(scratch / "words.json")
     sentences = [read_sentence(f"circle on the {side}") for side in ("left", "right")]
-    left, right = (task.lexicon.ids(sentence, sentence.phrases[0]) for sentence in sentences)
+    left, right = (lexicon.ids(sentence, sentence.phrases[0]) for sentence in sentences)
     assert not np.array_equal(left, right)
-    np.testing.assert_array_equal(task.lexicon.mirror[left], right)
+    np.testing.assert_array_equal(lexicon.mirror[left], right)
 
 
 def test_a_phrase_is_read_in_its_caption_and_in_nothing_else(task, picture):

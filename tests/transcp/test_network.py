@@ -64,7 +64,7 @@ def test_the_fast_path_gives_the_plain_paths_boxes(build, changes):
     task, _ = build(*changes)
     twin = plain_twin(task)
     plain = boxes_of(PlainGrounder(twin.network, twin.reader, twin.runtime), questions())
-    assert plain.std(axis=0).min() > 0
+    assert len(np.unique(plain, axis=0)) == len(plain)
     np.testing.assert_allclose(boxes_of(task.grounder(), questions()), plain, atol=0.01)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from vgcli.core.boxes import rescale
+from vgcli.core.boxes import Boxes, rescale
 from vgcli.core.records import Sample
 from vgcli.views.boxes import Mark, colour, draw_marks, font
 from vgcli.views.terminal import printable
@@ -42,7 +42,7 @@ def _tile(split: str, sample: Sample) -> Image.Image:
 
 def _marks(sample: Sample, size: tuple[int, int]) -> tuple[list[Mark], int]:
     """One label per thing, in its first words, and how many things have none."""
-    things: dict[tuple[float, ...], str] = {}
+    things: dict[bytes, tuple[str, Boxes]] = {}
     for sentence in sample.sentences:
         for phrase in sentence.phrases:
             things.setdefault(phrase.boxes.tobytes(), (sentence.words_of(phrase), phrase.boxes))

@@ -67,7 +67,8 @@ class PrototypeInheriting(Stage):
         table, through, direct = self.derived("folded", self._fold)
         inherited = F.embedding(ids, table)
         if tokens.requires_grad:
-            inherited = inherited + F.linear(tokens - tokens.detach(), through)  # Eq. 12
+            passed = F.linear(tokens, through)
+            inherited = inherited + (passed - passed.detach())  # Eq. 12
         own = F.linear(tokens, direct)
         gates = (inherited[..., -2:] + own[..., -2:]).softmax(dim=-1)
         return gates[..., :1] * inherited[..., :-2] + gates[..., 1:] * own[..., :-2]
@@ -81,7 +82,7 @@ class PrototypeInheriting(Stage):
             of_prototype = of_inherited @ self.prototype_proj.weight
             bias = of_inherited @ self.prototype_proj.bias
             table = F.linear(self.bank.prototypes, of_prototype, bias)
-            return table, of_prototype @ self.up.weight, of_raised @ self.up.weight
+            return table, of_prototype.detach() @ self.up.weight, of_raised @ self.up.weight
 
     def _tell_bank(self, tokens: Tensor, ids: Tensor, real: Tensor, seeds: Tensor) -> None:
         vectors, lift = tokens, nn.Identity() if self.by_runs else self.up

@@ -1,183 +1,96 @@
-"""lab"""
+"""All that speaks for or against each candidate. No cue tells left from right."""
 
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from vgcli.models.zero_shot.detections import Detections
-from vgcli.models.zero_shot.field import Field, sigmoid, softmax
-from vgcli.models.zero_shot.reading import Reading
+from vgcli.models.zero_shot.field import Cues, Field, sigmoid, softmax
+from vgcli.models.zero_shot.places import place_cues
+from vgcli.models.zero_shot.reading import ANYONE, ANYTHING, Reading
+from vgcli.models.zero_shot.relations import Landmark
 
-P = dict(K=32, M=16, inst=1.5, sharp=2.0, lt=1.5, eps=0.05)
-Cues = Iterator[tuple[str, np.ndarray]]
-AXES = {"left": "side", "right": "side", "top": "height", "bottom": "height"}
-
-
-def prompts(r):
-    things = [r.subject, *(link.landmark for link in r.links)]
-    return list(
-        dict.fromkeys(
-            [
-                r.text,
-                r.description,
-                *(p for t in things for p in (t.name, t.noun)),
-                "person",
-                "object",
-            ]
-        )
-    )
+SPECK = -3.5  # The log of the share of a picture below which people seldom mean a thing.
+RIVAL_MARGIN = 1.5  # A box whose logit is within this of the best is another one of the kind.
+SHARP = 2.0
 
 
-def along(f, place):
-    l, t, r, b = f.boxes.T
-    match place:
-        case "left":
-            return -f.x
-        case "right":
-            return f.x
-        case "top":
-            return -f.y
-        case "bottom":
-            return f.y
-        case "middle":
-            return -np.hypot(f.x - 0.5, (f.y - 0.5) / 2) * 2
-        case "near":
-            return b
-        case "far":
-            return -b
-        case "large":
-            return f.sizes / 6
-        case "small":
-            return -f.sizes / 6
-        case "edge":
-            return -np.minimum(np.minimum(l, 1 - r), 0.1) * 5
+class Evidence:
+    def __init__(self, reading: Reading, found: Detections, count: int) -> None:
+        self.reading, self.found = reading, found
+        subject = reading.subject
+        prompts = [reading.description, subject.name, subject.noun] + [ANYONE] * reading.is_person
+        self.field = Field(found, prompts, count)
+        self._landmarks = [Landmark(link, found, self.field) for link in reading.links]
 
+    def cues(self) -> Cues:
+        yield from self._likeness()
+        yield from self._prominence()
+        yield from self._wholeness()
+        yield from place_cues(self.reading.subject, self.field, self._instances)
+        for landmark in self._landmarks:
+            yield from landmark.cues(self._instances)
 
-def cues(r: Reading, found: Detections):
-    s = r.subject
-    f = Field(found, [r.description, s.name, s.noun] + ["person"] * r.is_person, P["K"])
-    return f, list(_all(r, found, f))
+    def landmarks(self, candidate: int) -> list[tuple[str, list[float]]]:
+        """The name and the box of each other thing, as seen from one candidate."""
+        return [
+            (landmark.thing.name, self.found.boxes[landmark.region_for(candidate)].tolist())
+            for landmark in self._landmarks
+            if landmark.relation != "without"
+        ]
 
+    def _likeness(self) -> Cues:
+        reading, logits = self.reading, self.field.logits
+        yield "text", logits(reading.text)
+        yield "description", logits(reading.description)
+        yield "name", logits(reading.subject.name)
+        yield "noun", logits(reading.subject.noun)
+        yield "anything", logits(ANYTHING)
+        if reading.is_person:
+            yield "person", logits(ANYONE)
+            yield "person_noun", logits(reading.subject.noun)
+            yield "person_description", logits(reading.description)
+            yield "person_size", self.field.sizes
+        else:
+            yield "not_a_person", logits(ANYONE)
 
-def _all(r, found, f):
-    s = r.subject
-    noun = f.logits(s.noun)
-    yield "match.text", f.logits(r.text)
-    yield "match.description", f.logits(r.description)
-    yield "noun.name", f.logits(s.name)
-    yield "noun.noun", noun
-    yield "object.object", f.logits("object")
-    yield "object.notperson", f.logits("person") * (not r.is_person)
-    if r.is_person:
-        yield "person.person", f.logits("person")
-        yield "person.noun", noun
-        yield "person.size", f.sizes
-        yield "person.desc", f.logits(r.description)
-    yield "area.size", f.sizes
-    yield "area.area", f.areas
-    yield "area2.small", np.minimum(f.sizes + 3.5, 0)
-    if r.is_terse:
-        yield "terse.size", f.sizes
-        yield "terse.small", np.minimum(f.sizes + 3.5, 0)
-    if not s.places:
-        yield "central.x", abs(f.x - 0.5)
-        yield "central.y", abs(f.y - 0.5)
-    inside, holds, iou = f.among_themselves
-    kind = (noun + f.logits("person")) / 2 if r.is_person else noun
-    kind = kind + np.minimum(f.sizes + 3.5, 0)
-    stronger = kind[None] > kind[:, None]
-    copy = (iou * stronger).max(axis=1)
-    yield "whole.copy", copy
-    yield "whole.part", (inside**2 * stronger).max(axis=1)
-    yield "whole.group", (holds**2 * stronger).max(axis=1)
-    yield "support.support", np.log(iou**2 @ softmax(kind) + 1e-3)
-    inst = sigmoid(P["sharp"] * (kind - kind.max() + P["inst"])) * sigmoid((0.45 - copy) * 15)
-    yield "inst.inst", inst
-    rivals = inst * (iou < 0.5)
-    for n, place in enumerate(s.places):
-        a = along(f, place)
-        name = AXES.get(place, place)
-        fam = {
-            "side": "sides",
-            "height": "sides",
-            "near": "depth",
-            "far": "depth",
-            "large": "size",
-            "small": "size",
-        }.get(name, name)
-        ahead = rivals * sigmoid((a[None] - a[:, None]) * 30)
-        count = ahead.sum(axis=1)
-        if n == 0 and s.ordinal > 1:
-            yield "ordinal.miss", np.minimum(abs(count - (s.ordinal - 1)), 2)
-            yield "ordinal.first", np.minimum(count, 1)
-            yield "ordinal.along", a
-            yield "ordinal.inst", inst
-            continue
-        yield f"{fam}.{name}", a
-        yield f"rank.{name}", np.log1p(count)
-        if place in AXES:
-            c = a + (1 if place in ("left", "top") else 0)
-            yield f"half.{name}", np.minimum(c - 0.55, 0)
-            yield f"sidesize.{name}", f.sizes
-        if name in ("near", "far"):
-            yield f"depth.{name}_size", f.sizes
-        if name == "middle":
-            d = np.sign(f.x[None] - f.x[:, None])
-            yield (
-                "between.between",
-                np.minimum(np.minimum((rivals * (d > 0)).sum(1), (rivals * (d < 0)).sum(1)), 1),
-            )
-    for relation, t in r.links:
-        g = Field(found, [t.name, t.noun], P["M"])
-        ln, lk = g.logits(t.name), g.logits(t.noun)
-        u = P["lt"] * ln + sum(4 * along(g, p) for p in t.places)
-        ins, hold, io = f.overlaps(g)
-        dx, dy = g.x[None] - f.x[:, None], g.y[None] - f.y[:, None]
-        gx = np.maximum(
-            g.boxes[None, :, :2] - f.boxes[:, None, 2:], f.boxes[:, None, :2] - g.boxes[None, :, 2:]
-        ).clip(min=0)
-        gap = np.hypot(gx[..., 0], gx[..., 1])
-        q = softmax(u)
-        other = io < 0.7
+    def _prominence(self) -> Cues:
+        field = self.field
+        yield "size", field.sizes
+        yield "area", field.areas
+        yield "speck", self._specks
+        if self.reading.is_terse:
+            yield "terse_size", field.sizes
+            yield "terse_speck", self._specks
+        if not self.reading.subject.places:
+            yield "off_centre_x", abs(field.x - 0.5)
+            yield "off_centre_y", abs(field.y - 0.5)
 
-        def E(rel):
-            return np.log(rel @ q + P["eps"])
+    def _wholeness(self) -> Cues:
+        """A detector also boxes a thing twice, a part of it, and several together."""
+        inside, holds, iou = self.field.among_themselves
+        yield "copy", self._of_a_better(iou)
+        yield "part", self._of_a_better(inside**2)
+        yield "group", self._of_a_better(holds**2)
+        yield "agreement", np.log(iou**2 @ softmax(self._kind) + 1e-3)
+        yield "instance", self._instances
 
-        if relation in ("with", "without"):
-            sign = 1 if relation == "with" else -1
-            k = "wear" if t.is_worn else "with"
-            if sign < 0:
-                yield "without.holds", E(hold**2)
-                continue
-            yield f"{k}.holds", E(hold**2)
-            yield f"{k}_own.own", f.logits(t.name)
-            yield f"{k}_own.ownnoun", f.logits(t.noun)
-            yield f"{k}_near.near", E(np.exp(-np.hypot(dx, dy) * 5))
-            yield f"{k}_touch.touch", E(np.exp(-gap * 20))
-            claim = hold**2 * np.exp(-abs(dx) * 8) * (inst[:, None] + 0.05)
-            yield f"{k}_owner.owner", E(hold**2 * np.exp(-abs(dx) * 8) / (claim.sum(0) + 0.1))
-            w = hold**2 * io * softmax(lk)
-            c = ln - lk
-            yield f"{k}_contrast.c", (w @ (c - c @ softmax(lk))) / (w.sum(1) + 1e-3)
-            continue
-        yield "relnear.near", E(np.exp(-gap * 10) * other)
-        yield "relnot.self", io @ q
-        yield "relnot.own", f.logits(t.name)
-        db = g.boxes[None, :, 3] - f.boxes[:, None, 3]
-        d = {
-            "left_of": dx,
-            "right_of": -dx,
-            "above": dy,
-            "below": -dy,
-            "behind": db,
-            "in_front_of": -db,
-        }.get(relation)
-        if d is not None:
-            k = (
-                "side"
-                if relation in ("left_of", "right_of")
-                else "height"
-                if relation in ("above", "below")
-                else "depth"
-            )
-            yield f"reldir.{k}", E(sigmoid(d * 20) * other * np.exp(-gap * 5))
+    @cached_property
+    def _specks(self) -> np.ndarray:
+        return np.minimum(self.field.sizes - SPECK, 0)
+
+    @cached_property
+    def _kind(self) -> np.ndarray:
+        """How well each box fits the subject's kind, whatever else is said of it."""
+        prompts = [self.reading.subject.noun] + [ANYONE] * self.reading.is_person
+        return np.mean([self.field.logits(prompt) for prompt in prompts], axis=0) + self._specks
+
+    @cached_property
+    def _instances(self) -> np.ndarray:
+        """From 0 to 1: whether a person who counts things of this kind would count the box."""
+        is_of_kind = sigmoid(SHARP * (self._kind - self._kind.max() + RIVAL_MARGIN))
+        is_no_copy = sigmoid(15 * (0.45 - self._of_a_better(self.field.among_themselves.iou)))
+        return is_of_kind * is_no_copy
+
+    def _of_a_better(self, overlaps: np.ndarray) -> np.ndarray:
+        return (overlaps * (self._kind[None] > self._kind[:, None])).max(axis=1)

@@ -1,6 +1,8 @@
 """The boxes that compete to be one thing, and what can be said of them whatever the text."""
 
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +10,19 @@ from vgcli.core.boxes import area, centres, intersection, shares
 from vgcli.models.zero_shot.detections import Detections
 
 TINY = 1e-4
+
+Cues = Iterator[tuple[str, np.ndarray]]
+"""Named numbers, one for each box of a field. `rules.yaml` has their weights."""
+
+
+class Overlaps(NamedTuple):
+    """For each pair of one of our boxes and one of the others."""
+
+    inside: np.ndarray
+    """The share of ours that lies in the other."""
+    holds: np.ndarray
+    """The share of the other that lies in ours."""
+    iou: np.ndarray
 
 
 class Field:
@@ -18,21 +33,20 @@ class Field:
         boxes = shares(found.boxes, found.size)
         sizes = np.log(area(boxes) + TINY)
         fit = sum(found.logits[prompt] for prompt in prompts) / len(prompts) + sizes / 2
-        self.index = np.argsort(-fit, kind="stable")[:count]
-        self.boxes, self.sizes, self.fit = boxes[self.index], sizes[self.index], fit[self.index]
+        self.regions = np.argsort(-fit, kind="stable")[:count]
+        self.boxes, self.sizes = boxes[self.regions], sizes[self.regions]
         self.x, self.y = centres(self.boxes).T
         self.areas = np.exp(self.sizes)
 
     def logits(self, prompt: str) -> np.ndarray:
-        return self._found.logits[prompt][self.index]
+        return self._found.logits[prompt][self.regions]
 
-    def overlaps(self, other: "Field") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each pair: the share of ours that the other covers, the reverse, and their IoU."""
+    def overlaps(self, other: "Field") -> Overlaps:
         shared, ours = intersection(self.boxes, other.boxes), self.areas[:, None]
-        return shared / ours, shared / other.areas, shared / (ours + other.areas - shared)
+        return Overlaps(shared / ours, shared / other.areas, shared / (ours + other.areas - shared))
 
     @cached_property
-    def among_themselves(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def among_themselves(self) -> Overlaps:
         return self.overlaps(self)
 
 

@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vgcli.models.zero_shot.lexer import Lexer, Role, Term
-from vgcli.models.zero_shot.reading import SIZES, Link, Reading, Thing
+from vgcli.models.zero_shot.reading import ANYONE, ANYTHING, COMPANY, SIZES, Link, Reading, Thing
 from vgcli.models.zero_shot.rules import Vocabulary
 from vgcli.models.zero_shot.spelling import Speller
 
 MAX_WORDS = 200
 MAX_LINKS = 4
-COMPANY = ("with", "without")
-"""Relations whose landmark is where the subject is, so that to place one is to place the other."""
 
 
 @dataclass
@@ -32,7 +30,8 @@ class Parser:
 
     def read(self, text: str, *, in_caption: bool = False) -> Reading:
         v = self.vocabulary
-        words = self._speller.words(text)[:MAX_WORDS]
+        all_words = self._speller.words(text)
+        words = all_words[:MAX_WORDS]
         terms = self._lexer.terms(words)
         first, *others = self._chunks(terms)
         for chunk in others:
@@ -42,7 +41,7 @@ class Parser:
         is_terse = not in_caption and not (v.articles | v.owners).intersection(words[:1])
         others = [*self._undress(first, is_terse), *(chunk for chunk in others if chunk.words)]
         if not first.words and others and others[0].words[-1] in v.garments | v.colours:
-            first.words = ["person"]
+            first.words = [ANYONE]
         subject = self._thing(first)
         is_person = subject.noun in v.people
         if is_person:
@@ -51,12 +50,13 @@ class Parser:
                     chunk.words.append("shirt")
         links = tuple(Link(chunk.relation, self._thing(chunk)) for chunk in others[:MAX_LINKS])
         return Reading(
-            _description(terms) or subject.name,
-            subject,
-            links,
-            " ".join(words) or "object",
-            is_person,
-            is_terse,
+            text=" ".join(words) or ANYTHING,
+            description=_description(terms) or subject.name,
+            subject=subject,
+            links=links,
+            is_person=is_person,
+            is_terse=is_terse,
+            is_cut=len(all_words) > MAX_WORDS,
         )
 
     def _chunks(self, terms: Sequence[Term]) -> list[Chunk]:
@@ -93,14 +93,14 @@ class Parser:
         start = max((i + 1 for i, word in enumerate(words[:end]) if word in v.people), default=0)
         wearer = words[:start] or [word for word in words[end:] if word in v.people]
         if is_terse and end > 1 and v.colours.issuperset(words[end : end + 1]):
-            wearer = wearer or ["person"]
+            wearer = wearer or [ANYONE]
         if not (end and wearer) or v.owners.intersection(words[:end]):
             return []
         chunk.words = wearer
         return [Chunk("with", words[start:end])]
 
     def _thing(self, chunk: Chunk) -> Thing:
-        words = [word for word in chunk.words if word != "s"] or ["object"]
+        words = [word for word in chunk.words if word != "s"] or [ANYTHING]
         head = words[: words.index("of")] if "of" in words[1:] else words
         noun = words[-1] if head[-1] in self.vocabulary.portions else head[-1]
         marks, ordinal = chunk.marks, 1

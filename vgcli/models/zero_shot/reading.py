@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 SIZES = ("large", "small")
+COMPANY = ("with", "without")
+"""Relations whose landmark is where the subject is, so that to place one is to place the other."""
+ANYONE, ANYTHING = "person", "object"
 
 
 @dataclass(frozen=True)
@@ -16,6 +19,11 @@ class Thing:
     """Counted from the first of its places."""
     is_worn: bool = False
 
+    @property
+    def which(self) -> str:
+        places = ", ".join(self.places)
+        return f"number {self.ordinal} from {places}" if self.ordinal > 1 and places else places
+
 
 class Link(NamedTuple):
     relation: str
@@ -24,10 +32,27 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
+    text: str
     description: str
     """The text without the words that place something."""
     subject: Thing
     links: tuple[Link, ...]
-    text: str = ""
-    is_person: bool = False
-    is_terse: bool = False
+    is_person: bool
+    is_terse: bool
+    """Said without an article, as people point at something large: "left guy"."""
+    is_cut: bool
+
+    @property
+    def prompts(self) -> list[str]:
+        """What the detector is asked for."""
+        things = [self.subject, *(link.landmark for link in self.links)]
+        names = [prompt for thing in things for prompt in (thing.name, thing.noun)]
+        return list(dict.fromkeys([self.text, self.description, *names, ANYONE, ANYTHING]))
+
+    def lines(self) -> list[tuple[str, str]]:
+        """For a person to read: labels, each with its words."""
+        lines = [("looks for", self.subject.name), ("which one", self.subject.which)]
+        for relation, thing in self.links:
+            name = f"{thing.name} ({thing.which})" if thing.which else thing.name
+            lines.append((relation.replace("_", " "), name))
+        return [(label, words) for label, words in lines if words]

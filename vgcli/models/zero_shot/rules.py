@@ -41,10 +41,19 @@ class Vocabulary(BaseModel):
     shorthand: dict[str, str]
 
 
+class Presence(BaseModel):
+    """The logistic curve from a detector's logit to the chance that the thing is there."""
+
+    slope: float
+    midpoint: float
+
+
 class Rules(BaseModel):
     format: int
     vocabulary: Vocabulary
-    weights: dict[str, float]
+    weights: dict[str, dict[str, float]]
+    """By family of rules, and then by cue."""
+    presence: Presence
 
 
 def read_rules(path: Path = RULES) -> Rules:

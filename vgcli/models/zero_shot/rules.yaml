@@ -109,4 +109,23 @@ vocabulary:
     bandana, closet, coroner, font, frost, lent, lest, let, lift, loft, persona, shift, shire, short
   shorthand: {blk: black, blck: black, wht: white, frt: front, rt: right, lft: left, broc: broccoli}
 
-weights: {}
+weights:
+  likeness: {text: 0.5, description: 0.5, name: 0, noun: 0}
+  objectness: {anything: 0, not_a_person: 0}
+  people: {person: 0, person_noun: 0, person_description: 0, person_size: 0}
+  prominence: {size: 0.5, area: 0, speck: 0}
+  terse: {terse_size: 0, terse_speck: 0}
+  centre: {off_centre_x: 0, off_centre_y: 0}
+  wholeness: {copy: 0, part: 0, group: 0, agreement: 0, instance: 0}
+  sides: {side: 0, side_rank: 0, side_wrong_half: 0, side_size: 0, height: 0, height_rank: 0, height_wrong_half: 0, height_size: 0}
+  middle: {middle: 0, middle_rank: 0, middle_flanked: 0, middle_lopsided: 0}
+  ordinals: {ordinal_miscount: 0, ordinal_not_first: 0, ordinal_reach: 0, ordinal_instance: 0}
+  depth: {near: 0, near_rank: 0, near_size: 0, far: 0, far_rank: 0, far_size: 0}
+  size: {large: 0, large_rank: 0, small: 0, small_rank: 0}
+  edge: {edge: 0, edge_rank: 0}
+  garments: {wears: 0, wears_likeness: 0, wears_noun: 0, wears_near: 0, wears_touching: 0, wears_owner: 0, wears_contrast: 0}
+  company: {with: 0, with_likeness: 0, with_noun: 0, with_near: 0, with_touching: 0, with_owner: 0, with_contrast: 0}
+  without: {without: 0}
+  relations: {beside: 0, is_the_landmark: 0, like_the_landmark: 0, across: 0, upright: 0, in_depth: 0}
+
+presence: {slope: 1, midpoint: -3.5}

@@ -1,0 +1,147 @@
+"""Fit the weights of `zero-shot` on train splits, and say what each family of rules gains.
+
+    python benchmarks/zero_shot_rules.py refcoco-sample refcocog-sample flickr-sample
+
+It prints the `weights` and `presence` sections for `rules.yaml`. No other split is read.
+"""
+
+import argparse
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import yaml
+from torch.nn import functional as F
+
+from vgcli.core.boxes import iou, rescale
+from vgcli.core.devices import Runtime
+from vgcli.core.records import Sample
+from vgcli.data.mixture import Mixture
+from vgcli.data.store import open_store
+from vgcli.evaluation.protocols import ANY_BOX
+from vgcli.features.owl import OWL_VIT
+from vgcli.models.zero_shot.detectors import zero_shot_grounder
+from vgcli.models.zero_shot.grounder import ZeroShotGrounder
+
+FOLDS = 4
+SHRINKAGE = 2e-4
+
+
+class Table(NamedTuple):
+    """A row for each phrase of one data set."""
+
+    cues: torch.Tensor  # (phrases, candidates, cues)
+    right: torch.Tensor  # (phrases, candidates)
+    fold: torch.Tensor  # (phrases,): by image
+
+
+def table_of(grounder: ZeroShotGrounder, samples: list[Sample]) -> Table:
+    questions = [(sample.picture, ANY_BOX.sentences(sample)) for sample in samples]
+    grounder.precompute(questions)
+    rows = []
+    for number, (sample, (picture, sentences)) in enumerate(zip(samples, questions, strict=True)):
+        verdicts = grounder.resolve(grounder.encode([picture])[0], sentences)
+        phrases = [phrase for sentence in sentences for phrase in sentence.phrases]
+        for phrase, verdict in zip(phrases, verdicts, strict=True):
+            truth = rescale(ANY_BOX.targets(phrase), sample.frame, picture.size)
+            rows.append((verdict.cues, iou(verdict.boxes, truth).max(1) >= 0.5, number % FOLDS))
+    return Table(*(torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)))
+
+
+def minimise(loss, start: torch.Tensor) -> torch.Tensor:
+    values = start.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([values], max_iter=100, line_search_fn="strong_wolfe")
+
+    def closure() -> torch.Tensor:
+        optimiser.zero_grad()
+        (value := loss(values)).backward()
+        return value
+
+    optimiser.step(closure)
+    return values.detach()
+
+
+def fit(tables: list[Table], used: torch.Tensor, held_out: int | None = None) -> torch.Tensor:
+    """The weights that give the right candidates the largest share."""
+    rows = [table.right.any(dim=1) & (table.fold != held_out) for table in tables]
+    cues = [table.cues[own][..., used] for table, own in zip(tables, rows, strict=True)]
+    right = [table.right[own] for table, own in zip(tables, rows, strict=True)]
+    # A large data set counts for more than a small one, but doesn't drown it.
+    say = torch.tensor([float(len(own)) for own in right]).sqrt()
+    spread = torch.cat(cues).var(dim=1).mean(dim=0).sqrt().clamp(min=1e-3)
+
+    def loss(scaled: torch.Tensor) -> torch.Tensor:
+        weights = scaled / spread
+        misses = [
+            -(own @ weights).log_softmax(1).masked_fill(~hits, -torch.inf).logsumexp(1).mean()
+            for own, hits in zip(cues, right, strict=True)
+        ]
+        return torch.stack(misses) @ say / say.sum() + SHRINKAGE * weights.square().sum()
+
+    scaled = minimise(loss, torch.zeros(int(used.sum())))
+    return torch.zeros(len(used)).masked_scatter(used, scaled / spread)
+
+
+def cross_validate(tables: list[Table], used: torch.Tensor) -> np.ndarray:
+    """Each data set's accuracy, with each phrase judged by weights that never saw its image."""
+    weights = torch.stack([fit(tables, used, fold) for fold in range(FOLDS)])
+    picks = [(table.cues @ weights[table.fold, :, None]).argmax(dim=1) for table in tables]
+    hits = (table.right.gather(1, pick) for table, pick in zip(tables, picks, strict=True))
+    return np.array([100 * own.float().mean().item() for own in hits])
+
+
+def fit_presence(grounder: ZeroShotGrounder, samples: list[Sample]) -> dict[str, float]:
+    """A logistic curve that tells an image's own expression from that of another image."""
+    likeness = []
+    for sample, other in zip(samples, samples[1:], strict=False):
+        image = grounder.encode([sample.picture])[0]
+        asked = [ANY_BOX.sentences(source)[:1] for source in (sample, other)]
+        likeness.append([grounder.resolve(image, own)[0].likeness for own in asked])
+    logits, present = torch.tensor(likeness), torch.tensor([1.0, 0.0]).expand(len(likeness), 2)
+    slope, midpoint = minimise(
+        lambda curve: F.binary_cross_entropy_with_logits(curve[0] * (logits - curve[1]), present),
+        torch.tensor([1.0, -3.0]),
+    ).tolist()
+    return {"slope": round(slope, 2), "midpoint": round(midpoint, 2)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="+")
+    parser.add_argument("--phrases", type=int, default=5000, help="about the most from a data set")
+    options = parser.parse_args()
+    grounder = zero_shot_grounder(OWL_VIT, Runtime.choose())
+    families, columns = grounder.resolver.rules.weights, grounder.resolver.columns
+
+    # The RefCOCO family shares images, so one's train split holds the others' evaluation images.
+    stores = [open_store(name) for name in options.data]
+    mixture = Mixture(stores, drop_evaluation_images=True)
+    samples: dict[str, list[Sample]] = {store.name: [] for store in stores}
+    counts = dict.fromkeys(samples, 0)
+    for split, index in mixture.places:
+        if counts[name := split.store.name] < options.phrases:
+            counts[name] += split.phrase_counts[index]
+            samples[name].append(split[index])
+    tables = [table_of(grounder, own) for own in samples.values()]
+
+    everything = torch.ones(len(columns), dtype=torch.bool)
+    weights = fit(tables, everything).tolist()
+    fitted = {
+        family: {cue: round(weights[columns[cue]], 2) for cue in cues}
+        for family, cues in families.items()
+    }
+    presence = fit_presence(grounder, [sample for own in samples.values() for sample in own])
+    content = {"weights": fitted, "presence": presence}
+    print(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=96))
+
+    full = cross_validate(tables, everything)
+    print(f"{'':12}", *(f"{name:>16}" for name in samples))
+    print(f"{'phrases':12}", *(f"{len(table.fold):16,}" for table in tables))
+    print(f"{'all rules':12}", *(f"{score:16.1f}" for score in full))
+    for family, cues in families.items():
+        gains = full - cross_validate(tables, torch.tensor([cue not in cues for cue in columns]))
+        print(f"{family:12}", *(f"{gain:+16.1f}" for gain in gains), flush=True)
+
+
+if __name__ == "__main__":
+    main()
