@@ -6,6 +6,7 @@ It prints the `weights` and `presence` sections for `rules.yaml`. No other split
 """
 
 import argparse
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -93,7 +94,7 @@ def cross_validate(tables: list[Table], used: torch.Tensor) -> np.ndarray:
 def fit_presence(grounder: ZeroShotGrounder, samples: list[Sample]) -> dict[str, float]:
     """A logistic curve that tells an image's own expression from that of another image."""
     likeness = []
-    for sample, other in zip(samples, samples[1:], strict=False):
+    for sample, other in pairwise(samples):
         image = grounder.encode([sample.picture])[0]
         asked = [ANY_BOX.sentences(source)[:1] for source in (sample, other)]
         likeness.append([grounder.resolve(image, own)[0].likeness for own in asked])

@@ -37,7 +37,7 @@ def test_each_ablation_trains_a_step(cli, tiny_recipe, scenes, changes, monkeypa
 def test_a_run_has_its_log_and_its_curves(tiny_run):
     rows = Run(tiny_run).metrics()
     assert [row["step"] for row in rows if "accuracy" in row] == [3, 6]
-    assert rows[-2]["prototypes_in_use"] > 1
+    assert 1 < rows[1]["prototypes_in_use"] <= 16
     assert Image.open(tiny_run / "curves.png").width > 400
 
 

@@ -54,7 +54,8 @@ def train(
 
 def _carry_on(run: Run, plan: Plan, is_new: bool) -> Result:
     recipe, runtime, world = plan.recipe, plan.runtime, plan.division.world
-    saved = read_weights(run.last)
+    # Copies are aligned alike, wherever they lay in the file, and alignment sways the last bit.
+    saved = {key: value.clone() for key, value in read_weights(run.last).items()}
     progress = Progress.model_validate_json(read_metadata(run.last)["progress"])
     task = empty_task(recipe.family, recipe.model, run, runtime)
     restore(task.network, run, saved)
