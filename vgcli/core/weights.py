@@ -5,8 +5,10 @@ import hashlib
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
+from itertools import chain
 from pathlib import Path, PosixPath, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -17,6 +19,7 @@ from vgcli.core.errors import VgError, some
 from vgcli.core.files import impostor, published
 
 Weights = dict[str, Tensor]
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def read_weights(path: Path) -> Weights:
@@ -65,6 +68,12 @@ def assign_weights(network: nn.Module, weights: Mapping[str, Tensor], source: ob
     if problems := [f"{how} {some(keys, 3)}" for how, keys in misfits.items() if keys]:
         raise VgError(f"{source} does not fit the model: it {', and '.join(problems)}.")
     network.load_state_dict({k: v.to(wanted[k]) for k, v in weights.items()}, assign=True)
+
+
+def twin_of(network: Network, replaced: Mapping[Tensor, Tensor] = {}) -> Network:
+    """Another network on the very same tensors, but for those that are replaced."""
+    tensors = chain(network.parameters(), network.buffers())
+    return deepcopy(network, memo={id(tensor): replaced.get(tensor, tensor) for tensor in tensors})
 
 
 def weights_digest(weights: Mapping[str, Tensor]) -> str:

@@ -110,7 +110,7 @@ def _scene(size: Size, count: int, random: np.random.Generator) -> list[Shape]:
     while True:
         shapes: list[Shape] = []
         for kind in random.permutation(chosen):
-            sides = (random.uniform(0.18, 0.28, 30) * min(size)).round()[:, None]
+            sides = (random.uniform(0.21, 0.29, 30) * min(size)).round()[:, None]
             corners = (random.random((30, 2)) * (np.array(size) - sides)).round()
             places = as_boxes(np.hstack([corners, corners + sides]))
             free = ~intersection(places, as_boxes([shape.box for shape in shapes])).any(axis=1)

@@ -28,7 +28,7 @@ class ResNetBackbone(Stage):
 
     def forward(self, pixels: Tensor) -> Tensor:
         body = self.body
-        x = body.maxpool(self._normed(pixels, body.conv1, body.bn1).relu_())
+        x = body.maxpool(self._normed(pixels, body.conv1, body.bn1)).relu_()
         for block in (*body.layer1, *body.layer2, *body.layer3, *body.layer4):
             y = self._normed(x, block.conv1, block.bn1).relu_()
             y = self._normed(y, block.conv2, block.bn2).relu_()
@@ -69,7 +69,7 @@ class TinyBackbone(nn.Module):
 def _folded(conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> tuple[Tensor, Tensor]:
     """A frozen norm is a scale and a shift, which the convolution before it can apply."""
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    weight = conv.weight * scale[:, None, None, None]
-    return weight.contiguous(
-        memory_format=torch.channels_last
-    ), norm.bias - norm.running_mean * scale
+    weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+    kind = weight.device.type
+    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else weight.dtype
+    return weight.to(dtype, memory_format=torch.channels_last), bias.to(dtype)

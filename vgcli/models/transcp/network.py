@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from vgcli.core.weights import twin_of
 from vgcli.features.bert import PAD, bert_states
 from vgcli.models.transcp.canvas import real_cells
 from vgcli.models.transcp.disentangling import LanguageDisentangling, VisualDisentangling
@@ -59,6 +60,12 @@ class TransCP(nn.Module):
             guide = coefficient_loss(trace.coefficients, trace.cells, batch.targets)
             loss = loss + settings.coefficient_loss * guide
         return loss
+
+    def rounded(self, dtype: torch.dtype) -> "TransCP":
+        """A twin for inference. Autocast would round the large matrices again at every pass."""
+        parts = (self.bert.encoder, self.visual.layers, self.head.regression.layers)
+        matrices = [p for part in parts for p in part.parameters() if p.dim() == 2]
+        return twin_of(self.eval(), {p: nn.Parameter(p.to(dtype), False) for p in matrices})
 
 
 class Head(Stage):

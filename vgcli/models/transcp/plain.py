@@ -1,9 +1,8 @@
 """TransCP computed as its authors' code does it. Tests and `vgcli bench` compare against this."""
 
 from collections.abc import Sequence
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import replace
-from itertools import chain
 
 import torch
 
@@ -13,6 +12,7 @@ from vgcli.core.grounder import Grounder, Ranking, phrase_texts
 from vgcli.core.images import Picture
 from vgcli.core.parallel import batched, prefetched
 from vgcli.core.records import Sentence
+from vgcli.core.weights import twin_of
 from vgcli.features.bert import PAD, bert_states, stack_ids
 from vgcli.models.transcp.encoders import painted
 from vgcli.models.transcp.network import TransCP
@@ -23,8 +23,8 @@ from vgcli.models.transcp.transformer import Stage
 
 def plain_twin(task: TransCPTask) -> TransCPTask:
     """The task on the very same weights, in float32, with padded texts and no shortcuts."""
-    twin, tensors = copy(task), chain(task.network.parameters(), task.network.buffers())
-    twin.network = deepcopy(task.network.eval(), memo={id(tensor): tensor for tensor in tensors})
+    twin = copy(task)
+    twin.network = twin_of(task.network.eval())
     for module in twin.network.modules():
         if isinstance(module, Stage):
             module.plain = True

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from vgcli.core.devices import Runtime
+from vgcli.core.devices import DTYPES, Runtime
 from vgcli.core.errors import UsageError
 from vgcli.core.processes import World
 from vgcli.core.weights import assign_weights
@@ -52,10 +52,10 @@ class TransCPTask(Task):
         return examples
 
     def grounder(self) -> TransCPGrounder:
-        parts = (self.network, self.reader, self.runtime)
+        network, reader, runtime = self.network, self.reader, self.runtime
         if self.settings.freeze_encoders:
-            return FrozenTransCPGrounder(*parts, self.detr, self.bert)
-        return TransCPGrounder(*parts)
+            return FrozenTransCPGrounder(network, reader, runtime, self.detr, self.bert)
+        return TransCPGrounder(network.rounded(DTYPES[runtime.precision]), reader, runtime)
 
     def parameter_groups(self) -> list[Group]:
         visual, head = self.network.visual, self.network.head

@@ -2,7 +2,7 @@
 extends: transcp
 
 model:
-  canvas: 96                  # 36 visual tokens
+  canvas: 64                  # 16 visual tokens
   backbone: tiny
   detr: null
   encoder_layers: 0
@@ -15,14 +15,15 @@ model:
   regression_layers: 2
   dropout: 0
   position_tokens: true
+  coefficient_loss: 3
 
 train:
-  epochs: 12
-  batch_size: 56
+  epochs: 6
+  batch_size: 40
   group_by_image: true
   augment: mirror
-  learning_rate: 2e-3
-  pretrained_learning_rate: 1e-3
+  learning_rate: 3e-3
+  pretrained_learning_rate: 3e-3
   weight_decay: 0.01
   clip_gradient_norm: 1
   schedule: cosine

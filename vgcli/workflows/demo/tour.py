@@ -23,10 +23,10 @@ from vgcli.workflows.predict.pictures import Pictures
 from vgcli.workflows.predict.queries import job_of
 
 RECIPE = Path(__file__).with_name("tiny.yaml")
-SCENES = {"train": 2400, "val": 60, "test": 200}
+SCENES = {"train": 4000, "val": 60, "test": 200}
 # From crowded scenes alone, a new network takes far longer to find out where to look.
-CROWDS = (1, 1, 2, 2, 3, 5, 5, 5)
-SIZE = (192, 192)
+CROWDS = (1, 2, 3, 5, 5, 5)
+SIZE = (128, 128)
 MARKER = ".vgcli-demo"
 
 
