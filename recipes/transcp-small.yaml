@@ -14,10 +14,11 @@ model:
   regression_layers: 3
   dropout: 0
   position_tokens: true       # a short training has no time to learn places from attention alone
+  coefficient_loss: 2         # nor where to look from the box alone
 
 train:
-  epochs: 30
-  batch_size: 64
+  epochs: 16
+  batch_size: 32
   augment: mirror             # the cache holds each image and its mirror image, and no crops
   learning_rate: 1e-3
   weight_decay: 0.05
@@ -27,7 +28,7 @@ train:
 
 # A benchmark has ten times the examples of most data of one's own, or more.
 per_benchmark:
-  flickr30k: &shorter {train: {epochs: 8}}
+  flickr30k: &shorter {train: {epochs: 6, batch_size: 64}}
   refcoco: *shorter
   refcoco+: *shorter
   refcocog: *shorter

@@ -12,8 +12,8 @@ from vgcli.training.recipes import resolve
 def build(tiny_recipe, scenes, scratch):
     """A new tiny task with these `--set` values, and a batch of two images' expressions."""
 
-    def build(*overrides):
-        plan = Plan.make(resolve(str(tiny_recipe), (), overrides), Runtime.choose("cpu", "fp32"))
+    def build(*overrides, precision="fp32"):
+        plan = Plan.make(resolve(str(tiny_recipe), (), overrides), Runtime.choose("cpu", precision))
         settings, assets = plan.recipe.model, scratch / "assets"
         TransCPTask.write_assets(settings, assets, plan.data)
         torch.manual_seed(0)

@@ -30,6 +30,11 @@ def boxes_of(grounder, asked):
     return np.concatenate([r.boxes for rankings in grounder.answer(asked) for r in rankings])
 
 
+def one_by_one(grounder):
+    alone = [[(picture, [sentence])] for picture, asked in questions() for sentence in asked]
+    return np.concatenate([boxes_of(grounder, asked) for asked in alone])
+
+
 def without_gradient(task, batch):
     task.network.train()(batch).backward()
     learning = {p for group in task.parameter_groups() for p in group.parameters}
@@ -81,9 +86,13 @@ def test_the_fast_path_gives_the_plain_paths_gradients(build):
 @pytest.mark.parametrize("changes", [[], PUBLISHED, ["model.freeze_encoders=true"]])
 def test_an_answer_does_not_depend_on_the_rest_of_the_batch(build, changes):
     grounder = build(*changes)[0].grounder()
-    alone = [[(picture, [sentence])] for picture, asked in questions() for sentence in asked]
-    one_by_one = np.concatenate([boxes_of(grounder, asked) for asked in alone])
-    np.testing.assert_allclose(boxes_of(grounder, questions()), one_by_one, atol=0.01)
+    np.testing.assert_allclose(boxes_of(grounder, questions()), one_by_one(grounder), atol=0.01)
+
+
+@pytest.mark.parametrize("changes", [[], ["model.freeze_encoders=true"]])
+def test_in_bfloat16_an_answer_does_not_depend_on_the_batch_either(build, changes):
+    grounder = build(*changes, precision="bf16")[0].grounder()
+    np.testing.assert_allclose(boxes_of(grounder, questions()), one_by_one(grounder), atol=0.01)
 
 
 def test_the_box_loss_is_five_times_l1_and_twice_giou():

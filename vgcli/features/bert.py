@@ -1,6 +1,7 @@
 """BERT: its tokenizer, its files in a run, and its frozen outputs."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from vgcli.core.devices import Runtime
 from vgcli.core.errors import UsageError
 from vgcli.core.files import fingerprint
+from vgcli.core.parallel import batched
 from vgcli.core.pretrained import pretrained_folder
 from vgcli.core.records import Span
 from vgcli.core.weights import Weights, weights_digest
@@ -110,6 +112,19 @@ def bert_states(bert: nn.Module, ids: Tensor) -> Tensor:
     return bert(input_ids=ids, attention_mask=ids != PAD).last_hidden_state
 
 
+def unpadded_states(bert: nn.Module, texts: Sequence[Tokens], device: torch.device) -> list[Tensor]:
+    """Texts of one length go together, since in reduced precision padding sways the states."""
+    states: dict[Tokens, Tensor] = {}
+    for _, alike in groupby(_by_length(texts), lambda tokens: len(tokens.ids)):
+        for batch in batched(alike, 32 if device.type == "cpu" else 512):
+            states.update(zip(batch, bert_states(bert, stack_ids(batch).to(device)), strict=True))
+    return [states[tokens] for tokens in texts]
+
+
+def _by_length(texts: Sequence[Tokens]) -> list[Tokens]:
+    return sorted(set(texts), key=lambda tokens: (len(tokens.ids), tokens))
+
+
 class FrozenBert(FrozenEncoder[Tokens]):
     """Features: `states` (tokens, width)."""
 
@@ -125,12 +140,11 @@ class FrozenBert(FrozenEncoder[Tokens]):
         return {"weights": weights_digest(self.bert.state_dict())}
 
     def fill(self, items: Sequence[Tokens]) -> int:
-        return super().fill(sorted(set(items), key=lambda tokens: (len(tokens.ids), tokens)))
+        return super().fill(_by_length(items))
 
     def preprocess(self, item: Tokens) -> Tokens:
         return item
 
     def compute(self, inputs: Sequence[Tokens]) -> list[Features]:
-        ids = stack_ids(inputs).to(self.runtime.device)
-        states = bert_states(self.bert.eval(), ids).float().cpu().numpy()
-        return [{"states": rows[: len(t.ids)]} for rows, t in zip(states, inputs, strict=True)]
+        states = unpadded_states(self.bert.eval(), inputs, self.runtime.device)
+        return [{"states": rows.float().cpu().numpy()} for rows in states]

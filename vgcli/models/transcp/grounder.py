@@ -15,15 +15,14 @@ from vgcli.core.grounder import Explanation, Grid, Grounder, Question, Ranking, 
 from vgcli.core.images import Picture
 from vgcli.core.parallel import batched
 from vgcli.core.records import Sentence
-from vgcli.features.bert import PAD, FrozenBert, Tokens, bert_states, stack_ids
+from vgcli.features.bert import PAD, FrozenBert, Tokens, stack_ids, unpadded_states
 from vgcli.models.transcp.canvas import Placement, real_cells
 from vgcli.models.transcp.encoders import Canvas, FrozenDetr, painted, visual_tokens
 from vgcli.models.transcp.network import Trace, TransCP
 from vgcli.models.transcp.text import Reader
 
 # How many visual tokens go through the head at once.
-TOKENS_PER_PASS = {"cpu": 2048}
-TOKENS_PER_PASS_ELSEWHERE = 65536
+TOKENS_PER_CPU_PASS, TOKENS_PER_GPU_PASS = 2048, 65536
 
 
 class Encoded(NamedTuple):
@@ -61,7 +60,7 @@ class TransCPGrounder(Grounder):
         ]
         rankings = {}
         with self.runtime.inference():
-            texts = sorted({tokens for _, tokens in pairs}, key=lambda t: (len(t.ids), t))
+            texts = list(dict.fromkeys(tokens for _, tokens in pairs))
             states = dict(zip(texts, self._states(texts), strict=True))
             for chunk in self._chunks(images, list(dict.fromkeys(pairs))):
                 chosen, texts = [images[index] for index, _ in chunk], [t for _, t in chunk]
@@ -76,19 +75,19 @@ class TransCPGrounder(Grounder):
         return [rankings[pair] for pair in pairs]
 
     def _states(self, texts: Sequence[Tokens]) -> list[Tensor]:
-        states = []
-        for batch in batched(texts, 32 if self.runtime.device.type == "cpu" else 512):
-            rows = bert_states(self.network.bert, stack_ids(batch).to(self.runtime.device))
-            states += [row[: len(tokens.ids)] for row, tokens in zip(rows, batch, strict=True)]
-        return states
+        return unpadded_states(self.network.bert, texts, self.runtime.device)
 
     def _chunks(
         self, images: Sequence[Encoded], pairs: Sequence[tuple[int, Tokens]]
     ) -> list[list[tuple[int, Tokens]]]:
         """Pairs whose images have equally many real cells, so that nothing needs a mask."""
+        on_cpu = self.runtime.device.type == "cpu"
+        if on_cpu and self.runtime.precision != "fp32":
+            # Kernels round by the batch's shape, which in 16 bits can move a box by pixels.
+            return [[pair] for pair in pairs]
         filled = torch.stack([image.placement.filled for image in images])
         sizes = real_cells(filled, self.settings).sum(dim=1).tolist()
-        budget = TOKENS_PER_PASS.get(self.runtime.device.type, TOKENS_PER_PASS_ELSEWHERE)
+        budget = TOKENS_PER_CPU_PASS if on_cpu else TOKENS_PER_GPU_PASS
         by_size = groupby(sorted(pairs, key=lambda p: sizes[p[0]]), lambda p: sizes[p[0]])
         return [chunk for size, alike in by_size for chunk in batched(alike, 1 + budget // size)]
 
