@@ -25,7 +25,9 @@ from vgcli.models.zero_shot.detectors import zero_shot_grounder
 from vgcli.models.zero_shot.grounder import ZeroShotGrounder
 
 FOLDS = 4
-SHRINKAGE = 2e-4
+SHRINKAGE = 5e-5
+SET_BY_HAND = ("ordinals", "size")
+"""Too few expressions have these words for a fit, so their weights stay as they are."""
 
 
 class Table(NamedTuple):
@@ -62,30 +64,32 @@ def minimise(loss, start: torch.Tensor) -> torch.Tensor:
     return values.detach()
 
 
-def fit(tables: list[Table], used: torch.Tensor, held_out: int | None = None) -> torch.Tensor:
-    """The weights that give the right candidates the largest share."""
+def fit(tables: list[Table], given: torch.Tensor, held_out: int | None = None) -> torch.Tensor:
+    """Fill in the NaNs of the given weights, so that the right candidates get the largest share."""
     rows = [table.right.any(dim=1) & (table.fold != held_out) for table in tables]
-    cues = [table.cues[own][..., used] for table, own in zip(tables, rows, strict=True)]
+    cues = [table.cues[own] for table, own in zip(tables, rows, strict=True)]
     right = [table.right[own] for table, own in zip(tables, rows, strict=True)]
     # A large data set counts for more than a small one, but doesn't drown it.
     say = torch.tensor([float(len(own)) for own in right]).sqrt()
     spread = torch.cat(cues).var(dim=1).mean(dim=0).sqrt().clamp(min=1e-3)
 
+    def filled(scaled: torch.Tensor) -> torch.Tensor:
+        return torch.where(given.isnan(), scaled / spread, given)
+
     def loss(scaled: torch.Tensor) -> torch.Tensor:
-        weights = scaled / spread
+        weights = filled(scaled)
         misses = [
             -(own @ weights).log_softmax(1).masked_fill(~hits, -torch.inf).logsumexp(1).mean()
             for own, hits in zip(cues, right, strict=True)
         ]
         return torch.stack(misses) @ say / say.sum() + SHRINKAGE * weights.square().sum()
 
-    scaled = minimise(loss, torch.zeros(int(used.sum())))
-    return torch.zeros(len(used)).masked_scatter(used, scaled / spread)
+    return filled(minimise(loss, torch.zeros(len(given))))
 
 
-def cross_validate(tables: list[Table], used: torch.Tensor) -> np.ndarray:
+def cross_validate(tables: list[Table], given: torch.Tensor) -> np.ndarray:
     """Each data set's accuracy, with each phrase judged by weights that never saw its image."""
-    weights = torch.stack([fit(tables, used, fold) for fold in range(FOLDS)])
+    weights = torch.stack([fit(tables, given, fold) for fold in range(FOLDS)])
     picks = [(table.cues @ weights[table.fold, :, None]).argmax(dim=1) for table in tables]
     hits = (table.right.gather(1, pick) for table, pick in zip(tables, picks, strict=True))
     return np.array([100 * own.float().mean().item() for own in hits])
@@ -125,8 +129,9 @@ def main() -> None:
             samples[name].append(split[index])
     tables = [table_of(grounder, own) for own in samples.values()]
 
-    everything = torch.ones(len(columns), dtype=torch.bool)
-    weights = fit(tables, everything).tolist()
+    by_hand = {cue: weight for family in SET_BY_HAND for cue, weight in families[family].items()}
+    given = torch.tensor([by_hand.get(cue, torch.nan) for cue in columns])
+    weights = fit(tables, given).tolist()
     fitted = {
         family: {cue: round(weights[columns[cue]], 2) for cue in cues}
         for family, cues in families.items()
@@ -135,12 +140,13 @@ def main() -> None:
     content = {"weights": fitted, "presence": presence}
     print(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=96))
 
-    full = cross_validate(tables, everything)
+    full = cross_validate(tables, given)
     print(f"{'':12}", *(f"{name:>16}" for name in samples))
     print(f"{'phrases':12}", *(f"{len(table.fold):16,}" for table in tables))
     print(f"{'all rules':12}", *(f"{score:16.1f}" for score in full))
     for family, cues in families.items():
-        gains = full - cross_validate(tables, torch.tensor([cue not in cues for cue in columns]))
+        without = given.masked_fill(torch.tensor([cue in cues for cue in columns]), 0)
+        gains = full - cross_validate(tables, without)
         print(f"{family:12}", *(f"{gain:+16.1f}" for gain in gains), flush=True)
 
 

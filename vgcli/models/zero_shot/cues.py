@@ -11,8 +11,7 @@ from vgcli.models.zero_shot.reading import ANYONE, ANYTHING, Reading
 from vgcli.models.zero_shot.relations import Landmark
 
 SPECK = -3.5  # The log of the share of a picture below which people seldom mean a thing.
-RIVAL_MARGIN = 1.5  # A box whose logit is within this of the best is another one of the kind.
-SHARP = 2.0
+RIVAL_MARGIN = 1.8  # A box whose logit is within this of the best is another one of the kind.
 
 
 class Evidence:
@@ -21,13 +20,17 @@ class Evidence:
         subject = reading.subject
         prompts = [reading.description, subject.name, subject.noun] + [ANYONE] * reading.is_person
         self.field = Field(found, prompts, count)
-        self._landmarks = [Landmark(link, found, self.field) for link in reading.links]
+        self._landmarks = [
+            Landmark(link, found, self.field)
+            for link in reading.links
+            if link.relation != "without"
+        ]
 
     def cues(self) -> Cues:
         yield from self._likeness()
         yield from self._prominence()
         yield from self._wholeness()
-        yield from place_cues(self.reading.subject, self.field, self._instances)
+        yield from place_cues(self.reading.subject, self.field, self._rivals)
         for landmark in self._landmarks:
             yield from landmark.cues(self._instances)
 
@@ -36,7 +39,6 @@ class Evidence:
         return [
             (landmark.thing.name, self.found.boxes[landmark.region_for(candidate)].tolist())
             for landmark in self._landmarks
-            if landmark.relation != "without"
         ]
 
     def _likeness(self) -> Cues:
@@ -56,15 +58,16 @@ class Evidence:
 
     def _prominence(self) -> Cues:
         field = self.field
-        yield "size", field.sizes
-        yield "area", field.areas
         yield "speck", self._specks
-        if self.reading.is_terse:
-            yield "terse_size", field.sizes
-            yield "terse_speck", self._specks
-        if not self.reading.subject.places:
-            yield "off_centre_x", abs(field.x - 0.5)
-            yield "off_centre_y", abs(field.y - 0.5)
+        if "small" not in self.reading.subject.places:
+            yield "size", field.sizes
+            yield "area", field.areas
+        if self.reading.in_caption:
+            yield "caption_size", field.sizes
+            yield "caption_area", field.areas
+            yield "caption_speck", self._specks
+            yield "caption_text", field.logits(self.reading.text)
+            yield "caption_anything", field.logits(ANYTHING)
 
     def _wholeness(self) -> Cues:
         """A detector also boxes a thing twice, a part of it, and several together."""
@@ -88,9 +91,22 @@ class Evidence:
     @cached_property
     def _instances(self) -> np.ndarray:
         """From 0 to 1: whether a person who counts things of this kind would count the box."""
-        is_of_kind = sigmoid(SHARP * (self._kind - self._kind.max() + RIVAL_MARGIN))
-        is_no_copy = sigmoid(15 * (0.45 - self._of_a_better(self.field.among_themselves.iou)))
-        return is_of_kind * is_no_copy
+        is_of_kind = sigmoid(2 * (self._kind - self._kind.max() + RIVAL_MARGIN))
+        inside, holds, iou = self.field.among_themselves
+        distinct = is_of_kind * sigmoid(15 * (0.45 - self._of_a_better(iou)))
+        # Neither a box around several of them counts, nor a part of one.
+        members = ((holds > 0.8) & (iou < 0.6)) @ distinct
+        single = distinct * sigmoid(4 * (1.5 - members))
+        wholes = ((inside > 0.8) & (iou < 0.6)) * single
+        return single * (1 - wholes.max(axis=1))
+
+    @cached_property
+    def _rivals(self) -> np.ndarray:
+        """For each box, from 0 to 1: whether each other one is a thing to count beside it."""
+        inside, holds, _ = self.field.among_themselves
+        is_apart = np.maximum(inside, holds) < 0.7
+        is_not_dwarfed = sigmoid(3 * (self.field.sizes[None] - self.field.sizes[:, None] + 1.5))
+        return self._instances * is_apart * is_not_dwarfed
 
     def _of_a_better(self, overlaps: np.ndarray) -> np.ndarray:
         return (overlaps * (self._kind[None] > self._kind[:, None])).max(axis=1)

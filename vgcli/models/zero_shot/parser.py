@@ -55,7 +55,7 @@ class Parser:
             subject=subject,
             links=links,
             is_person=is_person,
-            is_terse=is_terse,
+            in_caption=in_caption,
             is_cut=len(all_words) > MAX_WORDS,
         )
 

@@ -26,29 +26,36 @@ def along(field: Field, place: str) -> np.ndarray:
     }[place]
 
 
-def place_cues(thing: Thing, field: Field, instances: np.ndarray) -> Cues:
-    rivals = instances * (field.among_themselves.iou < 0.5)
+def place_cues(thing: Thing, field: Field, rivals: np.ndarray) -> Cues:
     for number, place in enumerate(thing.places):
         reach, name = along(field, place), AXES.get(place, place)
-        ahead = _count_ahead(reach, rivals)
+        ahead = _ahead(reach, rivals)
         if number == 0 and thing.ordinal > 1:
-            yield "ordinal_miscount", abs(ahead - (thing.ordinal - 1)).clip(max=2)
-            yield "ordinal_not_first", ahead.clip(max=1)
-            yield "ordinal_reach", reach
-            yield "ordinal_instance", instances
+            yield "ordinal", np.log(_chance_of_exactly(thing.ordinal - 1, ahead) + 0.02)
             continue
         yield name, reach
-        yield f"{name}_rank", np.log1p(ahead)
+        yield f"{name}_rank", np.log1p(ahead.sum(axis=1))
         if place in AXES:
             yield f"{name}_wrong_half", (reach - 0.05).clip(max=0)
         if place in (*AXES, "near", "far"):
             yield f"{name}_size", field.sizes
         if place == "middle":
-            flanks = [_count_ahead(along(field, side), rivals) for side in ("left", "right")]
-            yield "middle_flanked", np.minimum(*flanks).clip(max=1)
-            yield "middle_lopsided", abs(flanks[0] - flanks[1]).clip(max=2)
+            left, right = (_ahead(sign * field.x, rivals).sum(axis=1) for sign in (-1, 1))
+            yield "middle_flanked", np.minimum(left, right).clip(max=1)
+            yield "middle_lopsided", abs(left - right).clip(max=2)
 
 
-def _count_ahead(reach: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """How many of each box's rivals go further than it does. Near ties count by half."""
-    return (rivals * sigmoid(30 * (reach[None] - reach[:, None]))).sum(axis=1)
+def _ahead(reach: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """For each box, the chance that each other one is a rival that goes further."""
+    return rivals * sigmoid(30 * (reach[None] - reach[:, None]))
+
+
+def _chance_of_exactly(count: int, chances: np.ndarray) -> np.ndarray:
+    """For each row of independent events, the chance that just so many happen."""
+    so_far = np.zeros((count + 1, len(chances)))
+    so_far[0] = 1
+    for chance in chances.T:
+        happens = so_far * chance
+        so_far -= happens
+        so_far[1:] += happens[:-1]
+    return so_far[count]

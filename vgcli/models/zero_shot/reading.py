@@ -38,8 +38,7 @@ class Reading:
     subject: Thing
     links: tuple[Link, ...]
     is_person: bool
-    is_terse: bool
-    """Said without an article, as people point at something large: "left guy"."""
+    in_caption: bool
     is_cut: bool
 
     @property

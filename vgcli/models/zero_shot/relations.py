@@ -5,11 +5,10 @@ import numpy as np
 from vgcli.models.zero_shot.detections import Detections
 from vgcli.models.zero_shot.field import Cues, Field, sigmoid, softmax
 from vgcli.models.zero_shot.places import along
-from vgcli.models.zero_shot.reading import COMPANY, Link
+from vgcli.models.zero_shot.reading import Link
 
 LANDMARK_BOXES = 16
 FLOOR = 0.05  # The detector may have missed the landmark, so no candidate is ruled out.
-LT = 1.5
 
 
 class Landmark:
@@ -20,7 +19,7 @@ class Landmark:
         self.candidates = candidates
         self.field = field = Field(found, [self.thing.name, self.thing.noun], LANDMARK_BOXES)
         placed = sum(along(field, place) for place in self.thing.places)
-        self.chances = softmax(LT * field.logits(self.thing.name) + 4 * placed)
+        self.chances = softmax(2 * field.logits(self.thing.name) + 4 * placed)
         self.overlaps = candidates.overlaps(field)
 
         ours, theirs = candidates.boxes[:, None], field.boxes[None]
@@ -31,16 +30,11 @@ class Landmark:
         self.gap = np.linalg.norm(apart.clip(min=0), axis=-1)
 
     def cues(self, instances: np.ndarray) -> Cues:
-        if self.relation == "without":
-            yield "without", self._expected(self.overlaps.holds**2)
-        elif self.relation == "with":
-            yield from self._company(instances)
-        else:
-            yield from self._neighbour()
+        return self._company(instances) if self.relation == "with" else self._neighbour()
 
     def region_for(self, candidate: int) -> int:
         """Which of the detector's boxes the landmark is, if the subject is this candidate."""
-        fits = self.overlaps.holds**2 if self.relation in COMPANY else self._beside()
+        fits = self.overlaps.holds**2 if self.relation == "with" else self._beside()
         return self.field.regions[((fits[candidate] + FLOOR) * self.chances).argmax()]
 
     def _company(self, instances: np.ndarray) -> Cues:

@@ -110,22 +110,23 @@ vocabulary:
   shorthand: {blk: black, blck: black, wht: white, frt: front, rt: right, lft: left, broc: broccoli}
 
 weights:
-  likeness: {text: 0.5, description: 0.5, name: 0, noun: 0}
-  objectness: {anything: 0, not_a_person: 0}
-  people: {person: 0, person_noun: 0, person_description: 0, person_size: 0}
-  prominence: {size: 0.5, area: 0, speck: 0}
-  terse: {terse_size: 0, terse_speck: 0}
-  centre: {off_centre_x: 0, off_centre_y: 0}
-  wholeness: {copy: 0, part: 0, group: 0, agreement: 0, instance: 0}
-  sides: {side: 0, side_rank: 0, side_wrong_half: 0, side_size: 0, height: 0, height_rank: 0, height_wrong_half: 0, height_size: 0}
-  middle: {middle: 0, middle_rank: 0, middle_flanked: 0, middle_lopsided: 0}
-  ordinals: {ordinal_miscount: 0, ordinal_not_first: 0, ordinal_reach: 0, ordinal_instance: 0}
-  depth: {near: 0, near_rank: 0, near_size: 0, far: 0, far_rank: 0, far_size: 0}
-  size: {large: 0, large_rank: 0, small: 0, small_rank: 0}
-  edge: {edge: 0, edge_rank: 0}
-  garments: {wears: 0, wears_likeness: 0, wears_noun: 0, wears_near: 0, wears_touching: 0, wears_owner: 0, wears_contrast: 0}
-  company: {with: 0, with_likeness: 0, with_noun: 0, with_near: 0, with_touching: 0, with_owner: 0, with_contrast: 0}
-  without: {without: 0}
-  relations: {beside: 0, is_the_landmark: 0, like_the_landmark: 0, across: 0, upright: 0, in_depth: 0}
-
-presence: {slope: 1, midpoint: -3.5}
+  likeness: {text: 0.52, description: 0.21, name: 0.75, noun: 0.13}
+  objectness: {anything: -0.07, not_a_person: 0.26}
+  people: {person: 0.56, person_noun: 0.46, person_description: -0.17, person_size: 0.17}
+  prominence: {size: 1.44, area: -5.19, speck: 4.62}
+  captions: {caption_size: -1.15, caption_area: 4.77, caption_speck: -4.98, caption_text: 0.36, caption_anything: 0.07}
+  wholeness: {copy: 0.11, part: 0.24, group: -0.58, agreement: 0.63, instance: 0.06}
+  sides: {side: 8.59, side_rank: -0.71, side_wrong_half: 1.39, side_size: 0.04, height: 3.62, height_rank: -1.37,
+    height_wrong_half: 0.99, height_size: -0.39}
+  middle: {middle: 2.11, middle_rank: -1.24, middle_flanked: 2.19, middle_lopsided: 0.44}
+  ordinals: {ordinal: 2.0}
+  depth: {near: 2.45, near_rank: -1.59, near_size: -0.63, far: 2.05, far_rank: -0.19, far_size: -0.94}
+  size: {large_rank: -2.0, small_rank: -2.0}
+  edge: {edge: 1.14, edge_rank: -1.69}
+  garments: {wears: 0.42, wears_likeness: 0.38, wears_noun: -0.41, wears_near: 1.74, wears_touching: -0.63,
+    wears_owner: 0.19, wears_contrast: 1.05}
+  company: {with: -0.27, with_likeness: -0.43, with_noun: 0.37, with_near: 0.51, with_touching: 0.5,
+    with_owner: 0.2, with_contrast: 0.35}
+  relations: {beside: 0.94, is_the_landmark: -0.92, like_the_landmark: -0.04, across: 1.68, upright: 1.15,
+    in_depth: 0.66}
+presence: {slope: 0.99, midpoint: -3.48}
