@@ -19,7 +19,7 @@ from vgcli.core.devices import Runtime
 from vgcli.core.records import Sample
 from vgcli.data.mixture import Mixture
 from vgcli.data.store import open_store
-from vgcli.evaluation.protocols import ANY_BOX
+from vgcli.evaluation.protocols import ANY_BOX, MERGED_BOX, Protocol
 from vgcli.features.owl import OWL_VIT
 from vgcli.models.zero_shot.detectors import zero_shot_grounder
 from vgcli.models.zero_shot.grounder import ZeroShotGrounder
@@ -38,8 +38,8 @@ class Table(NamedTuple):
     fold: torch.Tensor  # (phrases,): by image
 
 
-def table_of(grounder: ZeroShotGrounder, samples: list[Sample]) -> Table:
-    questions = [(sample.picture, ANY_BOX.sentences(sample)) for sample in samples]
+def table_of(grounder: ZeroShotGrounder, samples: list[Sample], protocol: Protocol) -> Table:
+    questions = [(sample.picture, protocol.sentences(sample)) for sample in samples]
     grounder.precompute(questions)
     rows = []
     for number, (sample, (picture, sentences)) in enumerate(zip(samples, questions, strict=True)):
@@ -127,7 +127,13 @@ def main() -> None:
         if counts[name := split.store.name] < options.phrases:
             counts[name] += split.phrase_counts[index]
             samples[name].append(split[index])
-    tables = [table_of(grounder, own) for own in samples.values()]
+    named = {name: table_of(grounder, own, ANY_BOX) for name, own in samples.items()}
+    # Referring expressions all mean large things. Phrases without their captions keep small
+    # things findable by someone who types "the watch".
+    for name, own in samples.items():
+        if any(len(sentence.phrases) > 1 for sample in own for sentence in sample.sentences):
+            named[f"{name} alone"] = table_of(grounder, own, MERGED_BOX)
+    tables = list(named.values())
 
     by_hand = {cue: weight for family in SET_BY_HAND for cue, weight in families[family].items()}
     given = torch.tensor([by_hand.get(cue, torch.nan) for cue in columns])
@@ -141,13 +147,13 @@ def main() -> None:
     print(yaml.safe_dump(content, sort_keys=False, default_flow_style=None, width=96))
 
     full = cross_validate(tables, given)
-    print(f"{'':12}", *(f"{name:>16}" for name in samples))
-    print(f"{'phrases':12}", *(f"{len(table.fold):16,}" for table in tables))
-    print(f"{'all rules':12}", *(f"{score:16.1f}" for score in full))
+    print(f"{'':12}", *(f"{name:>20}" for name in named))
+    print(f"{'phrases':12}", *(f"{len(table.fold):20,}" for table in tables))
+    print(f"{'all rules':12}", *(f"{score:20.1f}" for score in full))
     for family, cues in families.items():
         without = given.masked_fill(torch.tensor([cue in cues for cue in columns]), 0)
         gains = full - cross_validate(tables, without)
-        print(f"{family:12}", *(f"{gain:+16.1f}" for gain in gains), flush=True)
+        print(f"{family:12}", *(f"{gain:+20.1f}" for gain in gains), flush=True)
 
 
 if __name__ == "__main__":

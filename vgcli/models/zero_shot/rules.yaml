@@ -109,24 +109,28 @@ vocabulary:
     bandana, closet, coroner, font, frost, lent, lest, let, lift, loft, persona, shift, shire, short
   shorthand: {blk: black, blck: black, wht: white, frt: front, rt: right, lft: left, broc: broccoli}
 
+# By family and by cue: see cues.py, places.py and relations.py. benchmarks/zero_shot_rules.py
+# fits them on train splits, except for ordinals and size, which are set by hand.
 weights:
-  likeness: {text: 0.52, description: 0.21, name: 0.75, noun: 0.13}
-  objectness: {anything: -0.07, not_a_person: 0.26}
-  people: {person: 0.56, person_noun: 0.46, person_description: -0.17, person_size: 0.17}
-  prominence: {size: 1.44, area: -5.19, speck: 4.62}
-  captions: {caption_size: -1.15, caption_area: 4.77, caption_speck: -4.98, caption_text: 0.36, caption_anything: 0.07}
-  wholeness: {copy: 0.11, part: 0.24, group: -0.58, agreement: 0.63, instance: 0.06}
-  sides: {side: 8.59, side_rank: -0.71, side_wrong_half: 1.39, side_size: 0.04, height: 3.62, height_rank: -1.37,
-    height_wrong_half: 0.99, height_size: -0.39}
-  middle: {middle: 2.11, middle_rank: -1.24, middle_flanked: 2.19, middle_lopsided: 0.44}
+  likeness: {text: 0.68, description: 0.48, name: 0.4, noun: 0.3}
+  objectness: {anything: -0.02, not_a_person: 0.23}
+  people: {person: 0.7, person_noun: -0.17, person_description: 0.23, person_size: 0.17}
+  prominence: {size: 0.77, area: -2.35, speck: -0.29}
+  captions: {caption_size: -0.47, caption_area: 1.91, caption_speck: -0.09, caption_text: 0.12, caption_anything: 0.03}
+  wholeness: {copy: -0.3, part: 0.33, group: -0.5, agreement: 0.63, instance: -0.07}
+  sides: {side: 9.08, side_rank: -0.48, side_wrong_half: 1.28, side_size: 0.43, height: 3.76, height_rank: -1.11,
+    height_wrong_half: 1.01, height_size: -0.22}
+  middle: {middle: 1.55, middle_rank: -1.33, middle_flanked: 2.2, middle_lopsided: 0.41}
   ordinals: {ordinal: 2.0}
-  depth: {near: 2.45, near_rank: -1.59, near_size: -0.63, far: 2.05, far_rank: -0.19, far_size: -0.94}
+  depth: {near: 2.0, near_rank: -1.53, near_size: -0.39, far: 2.12, far_rank: 0.24, far_size: -0.47}
   size: {large_rank: -2.0, small_rank: -2.0}
-  edge: {edge: 1.14, edge_rank: -1.69}
-  garments: {wears: 0.42, wears_likeness: 0.38, wears_noun: -0.41, wears_near: 1.74, wears_touching: -0.63,
-    wears_owner: 0.19, wears_contrast: 1.05}
-  company: {with: -0.27, with_likeness: -0.43, with_noun: 0.37, with_near: 0.51, with_touching: 0.5,
-    with_owner: 0.2, with_contrast: 0.35}
-  relations: {beside: 0.94, is_the_landmark: -0.92, like_the_landmark: -0.04, across: 1.68, upright: 1.15,
-    in_depth: 0.66}
+  edge: {edge: 1.0, edge_rank: -1.5}
+  garments: {wears: 0.67, wears_likeness: -0.13, wears_noun: 0.15, wears_near: 1.72, wears_touching: -0.54,
+    wears_owner: -0.09, wears_contrast: 0.92}
+  company: {with: -0.32, with_likeness: -0.56, with_noun: 0.27, with_near: 0.29, with_touching: 0.58,
+    with_owner: 0.34, with_contrast: 0.37}
+  relations: {beside: 0.97, is_the_landmark: -0.48, like_the_landmark: -0.26, across: 1.52, upright: 1.07,
+    in_depth: 0.63}
+
+# From the logit of the best box to the chance that the thing is there.
 presence: {slope: 0.99, midpoint: -3.48}
