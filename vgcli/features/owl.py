@@ -24,6 +24,7 @@ OWL_VIT = "google/owlvit-base-patch32"
 CLIP_MEAN = [0.48145466, 0.4578275, 0.40821073]
 CLIP_DEVIATION = [0.26862954, 0.26130258, 0.27577711]
 REMEMBERED_TEXTS = 50_000
+MOST_SQUASH = 2  # Past this, things are too thin to know, so a panorama is padded.
 
 
 class Owl(FrozenEncoder[Picture]):
@@ -109,8 +110,9 @@ class Owl(FrozenEncoder[Picture]):
         return (cosines + features["shift"]) * features["scale"]
 
     def _frame(self, size: Size) -> Size:
-        """What the canvas covers: OWL-ViT squashes a picture, and OWLv2 pads it to a square."""
-        return (max(size), max(size)) if self.config.model_type == "owlv2" else size
+        """What the canvas covers. OWL-ViT squashes a picture, and OWLv2 pads it to a square."""
+        least = max(size) // (1 if self.config.model_type == "owlv2" else MOST_SQUASH)
+        return max(size[0], least), max(size[1], least)
 
 
 class Prompt(NamedTuple):
