@@ -11,14 +11,14 @@ model:
   heads: 4
   layers: 2                   # in which a phrase's candidates attend to each other
   dropout: 0.1
-  embedding_dropout: 0.3      # on what could be learned by heart: words and OWL's vectors
+  embedding_dropout: 0.5      # on what could be learned by heart: words and OWL's vectors
 
 train:
-  epochs: 6
+  epochs: 3
   batch_size: 32              # sentences
   augment: mirror             # of boxes and words, so it costs no more features
   learning_rate: 1e-3
-  weight_decay: 0.05
+  weight_decay: 0.1
   clip_gradient_norm: 1
   schedule: cosine
   warm_up: 0.08               # a share of all the steps

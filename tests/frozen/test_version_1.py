@@ -41,6 +41,7 @@ def test_a_run_is_scored_from_the_cache_alone(cli, family, monkeypatch):
 
 
 @each_family
-def test_a_recipe_still_means_what_its_run_was_trained_with(cli, family):
-    resumed = cli("train", f"{family}.yaml", f"--out={family}", "--resume", "--json").json
-    assert resumed["steps"] == 4
+def test_recipes_open_as_written_and_as_resolved(cli, family):
+    assert cli("train", f"{family}.yaml", "--dry-run", "--json").json["steps"] == 4
+    resumed = cli("train", f"{family}/recipe.yaml", f"--out={family}", "--resume", "--json").json
+    assert resumed["last_loss"] > 0

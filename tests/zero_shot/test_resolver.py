@@ -1,5 +1,7 @@
 """The rules, on a detector that is never wrong about what things are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,6 +73,13 @@ def weigh(text, things, size=(100, 100)):
 )
 def test_the_thing_that_is_meant_wins(text, things, meant, size):
     assert weigh(text, things, size).regions[0] == meant
+
+
+def test_boxes_around_one_thing_outvote_a_lone_box_that_scores_a_little_more():
+    copies = [("dog", [10 + shift, 30, 40 + shift, 70]) for shift in range(3)]
+    verdict = weigh("dog", [*copies, ("dog", [60, 30, 90, 70])])
+    verdict = replace(verdict, totals=np.where(verdict.regions == 3, 0.5, 0))
+    assert RESOLVER.ranking(verdict, False, False).boxes[0, 0] < 20
 
 
 def test_a_score_says_whether_the_thing_is_there():

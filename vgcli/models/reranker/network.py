@@ -11,6 +11,7 @@ from vgcli.models.reranker.settings import RerankerSettings
 from vgcli.models.reranker.shortlists import NEIGHBOURS, Batch
 
 HIT = 0.5
+GRADED_SHARE, GRADING = 0.7, 8
 
 
 class Reranker(nn.Module):
@@ -30,12 +31,15 @@ class Reranker(nn.Module):
         nn.init.zeros_(self.correction.weight)
 
     def forward(self, batch: Batch) -> Tensor:
-        """Minus the log of the share that the right candidates get, summed over the phrases."""
+        """The sum over the phrases that have a right candidate."""
         assert batch.overlaps is not None
         right = batch.overlaps >= HIT
         answerable = right.any(dim=1)
-        shares = self.totals(batch).log_softmax(dim=1).masked_fill(~right, -torch.inf)
-        return -shares[answerable].logsumexp(dim=1).sum()
+        log_shares = self.totals(batch).log_softmax(dim=1)[answerable]
+        any_right = log_shares.masked_fill(~right[answerable], -torch.inf).logsumexp(dim=1)
+        # How near each candidate comes says more than who is right, and is harder to memorise.
+        graded = ((GRADING * batch.overlaps[answerable]).softmax(dim=1) * log_shares).sum(dim=1)
+        return -any_right.lerp(graded, GRADED_SHARE).sum()
 
     def totals(self, batch: Batch) -> Tensor:
         """Shape (phrases, candidates). In float32 at any precision, since it costs so little."""

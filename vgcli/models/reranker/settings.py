@@ -15,7 +15,7 @@ class RerankerSettings(Settings):
     heads: Layers = 4
     layers: Layers = 2
     dropout: Dropout = 0.1
-    embedding_dropout: Dropout = 0.3
+    embedding_dropout: Dropout = 0.5
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -1,6 +1,7 @@
 """Choosing among a detector's boxes: the cues of each, weighed and added up."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from vgcli.core.boxes import Boxes
 from vgcli.core.grounder import Explanation, Ranking
 from vgcli.models.zero_shot.cues import Evidence
 from vgcli.models.zero_shot.detections import Detections
-from vgcli.models.zero_shot.field import sigmoid
+from vgcli.models.zero_shot.field import sigmoid, softmax
 from vgcli.models.zero_shot.parser import Parser
 from vgcli.models.zero_shot.reading import Reading
 from vgcli.models.zero_shot.rules import Rules
@@ -43,11 +44,22 @@ class Verdict:
     def shares(self) -> Boxes:
         return self.evidence.field.boxes[self.kept]
 
+    @cached_property
+    def votes(self) -> np.ndarray:
+        """The chance that each box is a hit. Boxes around one thing pool their chances."""
+        iou = self.evidence.field.among_themselves.iou[np.ix_(self.kept, self.kept)]
+        return sigmoid(12 * (iou - 0.55)) @ softmax(self.totals.astype(np.float64))
+
+    @property
+    def best(self) -> int:
+        """The winner's place in the evidence's field."""
+        return self.kept[self.votes.argmax()]
+
     @property
     def likeness(self) -> float:
         """The detector's best logit for the subject, among the candidates that overlap the best."""
         field, subject = self.evidence.field, self.reading.subject
-        same = field.among_themselves.iou[self.kept[self.totals.argmax()]] > 0.5
+        same = field.among_themselves.iou[self.best] > 0.5
         logits = np.maximum(field.logits(subject.name), field.logits(subject.noun))
         return float(logits[same].max(initial=logits.min()))
 
@@ -74,10 +86,9 @@ class Resolver:
         """The best box scores the chance that the thing is there, and the rest their odds to it."""
         presence = self.rules.presence
         chance = sigmoid(np.array(presence.slope * (verdict.likeness - presence.midpoint)))
-        totals = verdict.totals.astype(np.float64)
-        scores = chance * np.exp(totals - totals.max())
+        scores = chance * verdict.votes / verdict.votes.max()
         why = None
         if explain:
-            landmarks = verdict.evidence.landmarks(verdict.kept[totals.argmax()])
+            landmarks = verdict.evidence.landmarks(verdict.best)
             why = Explanation(reading=verdict.reading.lines(), landmarks=landmarks)
         return Ranking.by_score(verdict.boxes, scores, truncated=truncated, explanation=why)
