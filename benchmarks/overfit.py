@@ -47,7 +47,7 @@ def write_data(name: str, folder: Path, copies: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
-    parser.add_argument("--steps", type=int, default=80)
+    parser.add_argument("--steps", type=int, default=60)
     options, runtime = parser.parse_args(), Runtime.choose()
     with tempfile.TemporaryDirectory() as name:
         rows, run = write_data(options.data, Path(name), options.steps), Run(Path(name) / "run")
