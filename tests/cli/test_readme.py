@@ -15,7 +15,7 @@ OFFLINE = re.compile(r"vgcli (recipes|datasets|doctor|.*--dry-run|--help)")
 
 
 def commands_in(page):
-    text = page.read_text("utf-8").replace("\\\n", " ")
+    text = "".join(page.read_text("utf-8").split("```")[1::2]).replace("\\\n", " ")
     return [shlex.split(line, comments=True) for line in re.findall(r"^vgcli .*", text, re.M)]
 
 
