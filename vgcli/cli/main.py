@@ -1,5 +1,7 @@
 """The `vgcli` command. Commands import their work when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -83,6 +85,9 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
     warnings.simplefilter("ignore")
+    # Collecting torch's and transformers' objects, as they load and at the end, costs seconds.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("vgcli")
     log.handlers, log.propagate = [_Remarks()], False
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
