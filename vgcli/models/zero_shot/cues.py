@@ -30,7 +30,8 @@ class Evidence:
         yield from self._likeness()
         yield from self._prominence()
         yield from self._wholeness()
-        yield from place_cues(self.reading.subject, self.field, self._rivals)
+        if self.reading.subject.places:
+            yield from place_cues(self.reading.subject, self.field, self._rivals())
         for landmark in self._landmarks:
             yield from landmark.cues(self._instances)
 
@@ -100,7 +101,6 @@ class Evidence:
         wholes = ((inside > 0.8) & (iou < 0.6)) * single
         return single * (1 - wholes.max(axis=1))
 
-    @cached_property
     def _rivals(self) -> np.ndarray:
         """For each box, from 0 to 1: whether each other one is a thing to count beside it."""
         inside, holds, _ = self.field.among_themselves

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vgcli.models.zero_shot.lexer import Lexer, Role, Term
-from vgcli.models.zero_shot.reading import ANYONE, ANYTHING, COMPANY, SIZES, Link, Reading, Thing
+from vgcli.models.zero_shot.reading import ANYONE, ANYTHING, SIZES, Link, Reading, Thing
 from vgcli.models.zero_shot.rules import Vocabulary
 from vgcli.models.zero_shot.spelling import Speller
 
 MAX_WORDS = 200
 MAX_LINKS = 4
+COMPANY = ("with", "without")
+"""Relations whose landmark is where the subject is, so that to place one is to place the other."""
 
 
 @dataclass

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 SIZES = ("large", "small")
-COMPANY = ("with", "without")
-"""Relations whose landmark is where the subject is, so that to place one is to place the other."""
 ANYONE, ANYTHING = "person", "object"
 
 
