@@ -6,6 +6,8 @@ from torchvision.ops import box_convert, generalized_box_iou_loss
 
 from vgcli.core.images import Picture
 from vgcli.core.records import Sentence
+from vgcli.features.bert import bert_states, packed_states
+from vgcli.features.word_pieces import PAD
 from vgcli.models.transcp.cells import Cells
 from vgcli.models.transcp.disentangling import LanguageDisentangling
 from vgcli.models.transcp.losses import box_losses, coefficient_loss
@@ -75,14 +77,30 @@ def test_the_fast_path_gives_the_references_boxes(build, changes):
     np.testing.assert_allclose(boxes_of(task.grounder(), questions()), reference, atol=0.01)
 
 
-def test_the_fast_path_gives_the_references_gradients(build):
-    task, batch = build()
+@pytest.mark.parametrize("changes", [[], PUBLISHED, ["model.hadamard_fusion=false"]])
+def test_the_fast_path_gives_the_references_gradients(build, changes):
+    task, batch = build(*changes)
+    # Work to leave out: a text's copy, a text's padding, and half of one canvas.
+    batch.ids[1], batch.ids[2, 3:] = batch.ids[0], PAD
+    batch.filled[0, 3] //= 2
     gradients = []
     for network in (task.network, reference_twin(task).network):
         network.zero_grad()
         sum(network.train()(batch).values()).backward()
         gradients.append(torch.cat([p.grad.flatten() for p in network.parameters()]))
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+def test_packed_texts_get_berts_dropout_in_training_alone(build):
+    task, batch = build("model.dropout=0.5")
+    bert, is_word = task.network.bert.eval(), batch.ids != PAD
+    plain = bert_states(bert, batch.ids) * is_word[..., None]
+    torch.testing.assert_close(packed_states(bert, batch.ids), plain)
+    bert.train()
+    for name, module in bert.named_modules():
+        if name.endswith("dropout") and not name.endswith("self.dropout"):
+            module.p = 0  # Only the attention's is not applied by transformers' own modules.
+    assert not torch.allclose(packed_states(bert, batch.ids), plain, atol=1e-4)
 
 
 @pytest.mark.parametrize("changes", [[], PUBLISHED, ["model.freeze_encoders=true"]])

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from vgcli.backend.devices import Runtime
@@ -77,6 +78,29 @@ def bert_states(bert: nn.Module, ids: Tensor) -> Tensor:
     # Given a plain mask, transformers would wait for the device to see if it masks anything.
     additive_mask = torch.where(ids == PAD, -torch.inf, 0.0)[:, None, None]
     return bert(input_ids=ids, attention_mask=additive_mask).last_hidden_state
+
+
+def packed_states(bert: Any, ids: Tensor) -> Tensor:
+    """`bert_states` with no work on copies of a text, or on padding, whose states are zero."""
+    ids, text_of = ids.unique(dim=0, return_inverse=True)
+    is_word = ids != PAD
+
+    def padded(rows: Tensor) -> Tensor:
+        return rows.new_zeros(*ids.shape, rows.shape[1]).index_put_((is_word,), rows)
+
+    states = bert.embeddings(ids)[is_word]
+    for layer in bert.encoder.layer:
+        attention = layer.attention.self
+        queries, keys, values = (
+            padded(project(states)).unflatten(2, (attention.num_attention_heads, -1)).swapaxes(1, 2)
+            for project in (attention.query, attention.key, attention.value)
+        )
+        attended = F.scaled_dot_product_attention(
+            queries, keys, values, is_word[:, None, None], attention.dropout.p * bert.training
+        )
+        states = layer.attention.output(attended.swapaxes(1, 2)[is_word].flatten(1), states)
+        states = layer.feed_forward_chunk(states)
+    return padded(states).index_select(0, text_of)
 
 
 def unpadded_states(bert: Any, texts: Sequence[Tokens], device: torch.device) -> list[Tensor]:

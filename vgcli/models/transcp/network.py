@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from vgcli.backend.shapes import fixes_shapes
 from vgcli.backend.weights import twin_of
-from vgcli.features.bert import bert_states
+from vgcli.features.bert import bert_states, packed_states
 from vgcli.features.word_pieces import PAD
 from vgcli.models.transcp.augmentation import Pending
 from vgcli.models.transcp.cells import Cells, valid_cells
@@ -57,11 +57,12 @@ class TransCP(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         ids, images = batch.ids, batch.augmented()
-        if not (self.reads_padding or fixes_shapes(ids.device)):
+        skips_padding = not (self.reads_padding or fixes_shapes(ids.device))
+        if skips_padding:
             ids = ids[:, (ids != PAD).any(dim=0)]
         if batch.states is None:
             visual = self.visual(images, batch.filled)  # Eq. 1
-            states = bert_states(self.bert, ids)  # Eq. 2
+            states = (packed_states if skips_padding else bert_states)(self.bert, ids)  # Eq. 2
         else:
             visual, states = images.float(), batch.states[:, : ids.shape[1]].float()
         visual, filled = visual.index_select(0, batch.image_of), batch.filled[batch.image_of]

@@ -74,8 +74,16 @@ class EncoderLayer(Stage):
         keys, values = tokens + positions, tokens
         attended = self.attend(self.self_attn, keys[:, :queries], keys, values, masked)
         tokens = self.norm1(tokens[:, :queries] + self.dropout(attended))
-        inner = self.dropout(F.relu(self.linear1(tokens), inplace=True))
-        return self.norm2(tokens + self.dropout(self.linear2(inner)))
+        keep_all = self.use_reference_impl or fixes_shapes(tokens.device)
+        if self.training and masked is not None and not keep_all:
+            valid = ~masked[:, :queries]  # Nothing reads the others.
+            return tokens.index_put((valid,), self._feed_forward(tokens[valid]))
+        return self._feed_forward(tokens.flatten(0, 1)).view_as(tokens)
+
+    def _feed_forward(self, rows: Tensor) -> Tensor:
+        # With more dimensions, ReLU would change a view, and autograd would copy it three times.
+        inner = self.dropout(F.relu(self.linear1(rows), inplace=True))
+        return self.norm2(rows + self.dropout(self.linear2(inner)))
 
 
 def padding_mask(valid_mask: Tensor) -> Tensor | None:
