@@ -29,18 +29,19 @@ def test_a_box_comes_back_from_the_canvas_unchanged(size, letterbox):
     assert valid_cells(torch.tensor([placement.filled]), settings).any()
 
 
-@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 2, 5]))
-def test_an_augmented_box_is_still_on_its_thing(seed, may_crop, scale):
+@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 2, 5]), st.booleans())
+def test_an_augmented_box_is_still_on_its_thing(seed, may_crop, scale, letterbox):
     image = Image.new("RGB", (150 * scale, 90 * scale))
     box = tuple(scale * edge for edge in (45, 18, 99, 60))
     image.paste("white", box)
-    settings, random = TransCPSettings(canvas=256), np.random.default_rng(seed)
+    settings, random = TransCPSettings(canvas=256, letterbox=letterbox), np.random.default_rng(seed)
     how = Augmentation.draw(image.size, as_boxes(box), may_crop, settings, random)
-    how.stage(image, staged := np.zeros((256, 256, 3), np.uint8))
+    side = min(256, image.width)
+    how.stage(image, staged := np.zeros((side, side, 3), np.uint8))
     pending = Pending(torch.tensor([how.staged_size]), torch.ones(1, 3))
     filled = torch.tensor([how.placement.filled])
-    canvas = (pending.apply(torch.tensor(staged)[None], filled) * inside(filled, 256)[..., None])[0]
-    rows, columns = np.nonzero(canvas[..., 0].numpy() > 127)
+    canvas = pending.apply(torch.tensor(staged)[None], filled, 256) * inside(filled, 256)[..., None]
+    rows, columns = np.nonzero(canvas[0, ..., 0].numpy() > 127)
     bright = [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
     np.testing.assert_allclose(how.to_canvas(as_boxes(box))[0] * 256, bright, atol=1.5)
 
@@ -58,6 +59,7 @@ def test_the_loader_and_the_device_together_give_pillows_pixels(build, scenes, m
         for kind in (Expressions, ReferenceExpressions)
     )
     shown = inside(ours.filled, task.settings.canvas)
+    assert ours.images.shape == (20, 80, 80, 3)
     assert (ours.pending.colours != 1).any() and (ours.pending.sizes[:, 0] == 80).any()
     # It rounds down three times, and later changes scale up what it lost.
-    assert (ours.augmented() - pillows.images)[shown].abs().max() < 6
+    assert (ours.augmented(96) - pillows.images)[shown].abs().max() < 6

@@ -32,6 +32,12 @@ class Mixture(Sequence[Sample]):
         split, in_split = self.indices[index]
         return split[in_split]
 
+    @property
+    def longest_side(self) -> int:
+        """Of any photograph in the training splits, in pixels."""
+        splits = {split for split, _ in self.indices}
+        return max((int(split.columns["images/size"].max()) for split in splits), default=0)
+
 
 def identities(split: Split) -> list[tuple[str, ...]]:
     """What identifies each image: its content, and its source's id. A mere file name is no id."""

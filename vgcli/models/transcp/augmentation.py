@@ -66,27 +66,27 @@ class Augmentation:
         fits = max(source) <= self.placement.canvas
         return source if fits and min(np.divide(size, source)) >= ALIASING_SCALE else size
 
-    def stage(self, image: Image.Image, canvas: np.ndarray) -> None:
-        """Put the crop into the top left corner of a black canvas."""
+    def stage(self, image: Image.Image, square: np.ndarray) -> None:
+        """Put the crop at the top left of a black square, which holds the image or the canvas."""
         (width, height), (left, top, right, bottom) = self.staged_size, self.crop
         if self.staged_size == self.placement.source:
-            canvas[:height, :width] = np.asarray(image)[top:bottom, left:right]
+            square[:height, :width] = np.asarray(image)[top:bottom, left:right]
         else:
-            canvas[:height, :width] = self.resized(image)
+            square[:height, :width] = self.resized(image)
 
     def resized(self, image: Image.Image) -> Image.Image:
         return image.resize(self.placement.size, Image.Resampling.BILINEAR, self.crop)
 
 
 class Pending(NamedTuple):
-    """What the device has yet to do to a batch of staged canvases."""
+    """What the device has yet to do to a batch of staged crops."""
 
     sizes: Tensor  # (n, 2): `staged_size`
     colours: Tensor  # (n, 3)
 
-    def apply(self, staged: Tensor, filled: Tensor) -> Tensor:
-        """Bytes (n, side, side, 3) give floats from 0 to 255, which count only inside `filled`."""
-        return self._placed(self._jittered(staged.float()), filled)
+    def apply(self, staged: Tensor, filled: Tensor, canvas: int) -> Tensor:
+        """Bytes (n, side, side, 3) give canvases from 0 to 255, which count inside `filled`."""
+        return self._placed(self._jittered(staged.float()), filled, canvas)
 
     def _jittered(self, pixels: Tensor) -> Tensor:
         """The three changes are linear and commute, so they are made at once, and clipped once."""
@@ -98,10 +98,10 @@ class Pending(NamedTuple):
         offset = grey.mul_(contrast * (1 - saturation)).add_((1 - contrast) * mean_grey)
         return pixels.mul_(contrast * saturation).add_(offset).mul_(brightness).clamp_(0, 255)
 
-    def _placed(self, pixels: Tensor, filled: Tensor) -> Tensor:
+    def _placed(self, pixels: Tensor, filled: Tensor, canvas: int) -> Tensor:
         side, sizes = pixels.shape[1], self.sizes[..., None]
         low, high = filled[:, :2, None], filled[:, 2:, None]
-        centres = torch.arange(side, device=pixels.device) + 0.5
+        centres = torch.arange(canvas, device=pixels.device) + 0.5
         # At the crop's edge its last pixel is repeated, as Pillow does, so that no black leaks in.
         sources = ((centres - low) * sizes / (high - low)).clamp(min=0.5).minimum(sizes - 0.5)
         x, y = (2 * sources / side - 1).unbind(dim=1)

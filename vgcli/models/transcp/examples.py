@@ -31,6 +31,8 @@ class Expressions(Examples):
     ) -> None:
         super().__init__(data, MERGED_BOX, mirror=augment != "none")
         self.settings, self.reader, self.augment = settings, reader, augment
+        # No more bytes than the photographs need, and yet one shape for the whole training.
+        self.staging_side = min(settings.canvas, data.longest_side)
 
     def batch(self, keys: Sequence[Key]) -> Batch:
         drawn = [(view, self._augmentation(view, random)) for view, random in self.draw(keys)]
@@ -58,12 +60,11 @@ class Expressions(Examples):
             return np.stack([cache[str(view.picture.key)]["tokens"] for view, _ in drawn]), None
         if self.augment != "full":
             return np.stack([how.placement.paint(view.picture.load()) for view, how in drawn]), None
-        side = self.settings.canvas
-        canvases = np.zeros((len(drawn), side, side, 3), np.uint8)
-        for (view, how), canvas in zip(drawn, canvases, strict=True):
-            how.stage(view.picture.load(), canvas)
+        staged = np.zeros((len(drawn), self.staging_side, self.staging_side, 3), np.uint8)
+        for (view, how), square in zip(drawn, staged, strict=True):
+            how.stage(view.picture.load(), square)
         sizes, colours = zip(*((how.staged_size, how.colour) for _, how in drawn), strict=True)
-        return canvases, Pending(torch.tensor(sizes), torch.tensor(colours))
+        return staged, Pending(torch.tensor(sizes), torch.tensor(colours))
 
     def _states(self, texts: Sequence[Tokens]) -> Tensor | None:
         if self.text_cache is None:

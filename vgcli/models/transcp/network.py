@@ -21,7 +21,7 @@ from vgcli.models.transcp.visual_encoder import VisualEncoder
 
 
 class Batch(NamedTuple):
-    images: Tensor  # Canvases as bytes, or V where the encoders are frozen.
+    images: Tensor  # Canvases or staged crops as bytes, or V where the encoders are frozen.
     filled: Tensor  # (images, 4): where each picture lies on its canvas.
     pending: Pending | None  # The augmentation that is left to the device.
     image_of: Tensor  # (n,): the image of each expression.
@@ -30,8 +30,10 @@ class Batch(NamedTuple):
     targets: Tensor  # (n, 4): xyxy, normalized by the canvas.
     seeds: Tensor  # (n,)
 
-    def augmented(self) -> Tensor:
-        return self.images if self.pending is None else self.pending.apply(self.images, self.filled)
+    def augmented(self, canvas: int) -> Tensor:
+        if self.pending is None:
+            return self.images
+        return self.pending.apply(self.images, self.filled, canvas)
 
 
 class Trace(NamedTuple):
@@ -56,7 +58,7 @@ class TransCP(nn.Module):
         self.head = Head(settings, self.visual.width, bert.config.hidden_size)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        ids, images = batch.ids, batch.augmented()
+        ids, images = batch.ids, batch.augmented(self.settings.canvas)
         skips_padding = not (self.reads_padding or fixes_shapes(ids.device))
         if skips_padding:
             ids = ids[:, (ids != PAD).any(dim=0)]

@@ -155,7 +155,7 @@ class _Suite:
         with _one_thread():
             times = self._warm([partial(loader.batch, keys) for loader in loaders], LOADED_BATCHES)
         batch = to_device(loaders[1].batch(keys), self.runtime.device)
-        (moved,) = self._warm([batch.augmented], LOADED_BATCHES)
+        (moved,) = self._warm([partial(batch.augmented, task.settings.canvas)], LOADED_BATCHES)
         work = f"batches of {len(keys)} from {store.name}, in one worker"
         moved_ms = summary("moved_ms", [1000 * seconds / len(keys) for seconds in moved])
         return _comparison("loader", work, times, len(keys)) | moved_ms
