@@ -91,16 +91,18 @@ def test_the_fast_path_gives_the_references_gradients(build, changes):
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
 
 
-def test_packed_texts_get_berts_dropout_in_training_alone(build):
+@pytest.mark.parametrize("of_padding", [False, True])
+def test_packed_texts_get_berts_states_and_its_dropout(build, of_padding):
     task, batch = build("model.dropout=0.5")
     bert, is_word = task.network.bert.eval(), batch.ids != PAD
-    plain = bert_states(bert, batch.ids) * is_word[..., None]
-    torch.testing.assert_close(packed_states(bert, batch.ids), plain)
+    plain = bert_states(bert, batch.ids) * (is_word | of_padding)[..., None]
+    torch.testing.assert_close(packed_states(bert, batch.ids, of_padding=of_padding), plain)
     bert.train()
     for name, module in bert.named_modules():
         if name.endswith("dropout") and not name.endswith("self.dropout"):
             module.p = 0  # Only the attention's is not applied by transformers' own modules.
-    assert not torch.allclose(packed_states(bert, batch.ids), plain, atol=1e-4)
+    dropped = packed_states(bert, batch.ids, of_padding=of_padding)
+    assert not torch.allclose(dropped, plain, atol=1e-4)
 
 
 @pytest.mark.parametrize("changes", [[], PUBLISHED, ["model.freeze_encoders=true"]])

@@ -80,27 +80,32 @@ def bert_states(bert: nn.Module, ids: Tensor) -> Tensor:
     return bert(input_ids=ids, attention_mask=additive_mask).last_hidden_state
 
 
-def packed_states(bert: Any, ids: Tensor) -> Tensor:
-    """`bert_states` with no work on copies of a text, or on padding, whose states are zero."""
+def packed_states(bert: Any, ids: Tensor, *, of_padding: bool) -> Tensor:
+    """`bert_states` with no work on copies of a text. The padding's are zero, unless asked for."""
     ids, text_of = ids.unique(dim=0, return_inverse=True)
     is_word = ids != PAD
+    is_wanted = is_word | of_padding
 
-    def padded(rows: Tensor) -> Tensor:
-        return rows.new_zeros(*ids.shape, rows.shape[1]).index_put_((is_word,), rows)
+    def spread(rows: Tensor, places: Tensor) -> Tensor:
+        return rows.new_zeros(*ids.shape, rows.shape[1]).index_put_((places,), rows)
 
-    states = bert.embeddings(ids)[is_word]
+    def by_head(rows: Tensor, places: Tensor) -> Tensor:
+        heads = bert.config.num_attention_heads
+        return spread(rows, places).unflatten(2, (heads, -1)).swapaxes(1, 2)
+
+    states = bert.embeddings(ids)[is_wanted]
     for layer in bert.encoder.layer:
-        attention = layer.attention.self
-        queries, keys, values = (
-            padded(project(states)).unflatten(2, (attention.num_attention_heads, -1)).swapaxes(1, 2)
-            for project in (attention.query, attention.key, attention.value)
-        )
+        attention, words = layer.attention.self, states[is_word[is_wanted]]
         attended = F.scaled_dot_product_attention(
-            queries, keys, values, is_word[:, None, None], attention.dropout.p * bert.training
+            by_head(attention.query(states), is_wanted),
+            by_head(attention.key(words), is_word),
+            by_head(attention.value(words), is_word),
+            attn_mask=is_word[:, None, None],
+            dropout_p=attention.dropout.p if bert.training else 0,
         )
-        states = layer.attention.output(attended.swapaxes(1, 2)[is_word].flatten(1), states)
+        states = layer.attention.output(attended.swapaxes(1, 2)[is_wanted].flatten(1), states)
         states = layer.feed_forward_chunk(states)
-    return padded(states).index_select(0, text_of)
+    return spread(states, is_wanted).index_select(0, text_of)
 
 
 def unpadded_states(bert: Any, texts: Sequence[Tokens], device: torch.device) -> list[Tensor]:

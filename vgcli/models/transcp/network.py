@@ -49,7 +49,7 @@ class Trace(NamedTuple):
     fused: Tensor
 
 
-class TransCP(nn.Module):
+class TransCP(Stage):
     def __init__(self, settings: TransCPSettings, bert: Any) -> None:
         super().__init__()
         self.settings, self.reads_padding = settings, settings.gru_reads_padding
@@ -59,12 +59,11 @@ class TransCP(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         ids, images = batch.ids, batch.augmented(self.settings.canvas)
-        skips_padding = not (self.reads_padding or fixes_shapes(ids.device))
-        if skips_padding:
+        if not (self.reads_padding or fixes_shapes(ids.device)):
             ids = ids[:, (ids != PAD).any(dim=0)]
         if batch.states is None:
             visual = self.visual(images, batch.filled)  # Eq. 1
-            states = (packed_states if skips_padding else bert_states)(self.bert, ids)  # Eq. 2
+            states = self._states(ids)  # Eq. 2
         else:
             visual, states = images.float(), batch.states[:, : ids.shape[1]].float()
         visual, filled = visual.index_select(0, batch.image_of), batch.filled[batch.image_of]
@@ -74,6 +73,11 @@ class TransCP(nn.Module):
             divergence = coefficient_loss(trace.coefficients, trace.cells, batch.targets)
             losses["coefficients"] = self.settings.coefficient_loss * divergence
         return losses
+
+    def _states(self, ids: Tensor) -> Tensor:
+        if self.use_reference_impl or fixes_shapes(ids.device):
+            return bert_states(self.bert, ids)
+        return packed_states(self.bert, ids, of_padding=self.reads_padding)
 
     def rounded(self, dtype: torch.dtype) -> "TransCP":
         """A twin for inference. Autocast would round the large matrices again at every pass."""
