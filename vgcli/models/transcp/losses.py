@@ -29,8 +29,7 @@ def box_losses(cxcywh: Tensor, target_xyxy: Tensor) -> dict[str, Tensor]:
 def coefficient_loss(coefficients: Tensor, cells: Cells, target_xyxy: Tensor) -> Tensor:
     """How far Eq. 4's map is from the box's share of each cell, as a KL divergence.
 
-    This is not in the paper. From Eq. 16 alone, a new head takes thousands of steps to find out
-    where to look.
+    This is not in the paper. From Eq. 16 alone, a new head is slow to find out where to look.
     """
     edges = torch.linspace(0, 1, math.isqrt(cells.total) + 1, device=target_xyxy.device)
     low, high = target_xyxy[:, :2, None], target_xyxy[:, 2:, None]
