@@ -93,9 +93,9 @@ def packed_states(bert: Any, ids: Tensor, *, of_padding: bool) -> Tensor:
         heads = bert.config.num_attention_heads
         return spread(rows, places).unflatten(2, (heads, -1)).swapaxes(1, 2)
 
-    states = bert.embeddings(ids)[is_wanted]
+    states, word_rows = bert.embeddings(ids)[is_wanted], is_word[is_wanted]
     for layer in bert.encoder.layer:
-        attention, words = layer.attention.self, states[is_word[is_wanted]]
+        attention, words = layer.attention.self, states[word_rows]
         attended = F.scaled_dot_product_attention(
             by_head(attention.query(states), is_wanted),
             by_head(attention.key(words), is_word),

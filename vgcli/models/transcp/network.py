@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from vgcli.backend.shapes import fixes_shapes
 from vgcli.backend.weights import twin_of
 from vgcli.features.bert import bert_states, packed_states
 from vgcli.features.word_pieces import PAD
@@ -52,14 +51,14 @@ class Trace(NamedTuple):
 class TransCP(Stage):
     def __init__(self, settings: TransCPSettings, bert: Any) -> None:
         super().__init__()
-        self.settings, self.reads_padding = settings, settings.gru_reads_padding
+        self.settings = settings
         self.visual = VisualEncoder(settings)
         self.bert = bert
         self.head = Head(settings, self.visual.width, bert.config.hidden_size)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         ids, images = batch.ids, batch.augmented(self.settings.canvas)
-        if not (self.reads_padding or fixes_shapes(ids.device)):
+        if not (self.settings.gru_reads_padding or self.computes_padding(ids.device)):
             ids = ids[:, (ids != PAD).any(dim=0)]
         if batch.states is None:
             visual = self.visual(images, batch.filled)  # Eq. 1
@@ -75,9 +74,9 @@ class TransCP(Stage):
         return losses
 
     def _states(self, ids: Tensor) -> Tensor:
-        if self.use_reference_impl or fixes_shapes(ids.device):
+        if self.computes_padding(ids.device):
             return bert_states(self.bert, ids)
-        return packed_states(self.bert, ids, of_padding=self.reads_padding)
+        return packed_states(self.bert, ids, of_padding=self.settings.gru_reads_padding)
 
     def rounded(self, dtype: torch.dtype) -> "TransCP":
         """A twin for inference. Autocast would round the large matrices again at every pass."""

@@ -37,7 +37,6 @@ def reference_twin(task: TransCPTask) -> TransCPTask:
         if isinstance(module, Stage):
             module.use_reference_impl = True
     network.bert.set_attn_implementation("eager")
-    network.reads_padding = True
     network.head.regression.last_queries = None
     if network.head.prototypes:
         network.head.prototypes.multiplies_out = False

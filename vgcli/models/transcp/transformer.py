@@ -35,6 +35,10 @@ class Stage(nn.Module):
             self._derived[key] = compute()
         return self._derived[key]
 
+    def computes_padding(self, device: torch.device) -> bool:
+        """Whether what is masked is computed all the same. A CPU's fast path leaves it out."""
+        return self.use_reference_impl or fixes_shapes(device)
+
     def attend(
         self,
         attention: nn.Module,
@@ -74,8 +78,7 @@ class EncoderLayer(Stage):
         keys, values = tokens + positions, tokens
         attended = self.attend(self.self_attn, keys[:, :queries], keys, values, masked)
         tokens = self.norm1(tokens[:, :queries] + self.dropout(attended))
-        keep_all = self.use_reference_impl or fixes_shapes(tokens.device)
-        if self.training and masked is not None and not keep_all:
+        if self.training and masked is not None and not self.computes_padding(tokens.device):
             valid = ~masked[:, :queries]  # Nothing reads the others.
             return tokens.index_put((valid,), self._feed_forward(tokens[valid]))
         return self._feed_forward(tokens.flatten(0, 1)).view_as(tokens)
