@@ -36,7 +36,7 @@ from vgcli.workflows.bench.timing import Work, seconds_in_turn, summary
 from vgcli.workflows.evaluate.asking import score_split
 
 RATE = "expressions/s"
-LOADED_SAMPLES, LOADED_BATCHES = 64, 5
+LOADED_SAMPLES, LOADED_BATCHES = 64, 15
 
 
 @dataclass(frozen=True)
