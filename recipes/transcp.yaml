@@ -39,7 +39,7 @@ model:
   quantise: tokens
   bank: revived
   train_language_vector: true
-  mask_image_padding: true
+  mask_image_padding: true    # slow to start: see transcp-unmasked
   gru_reads_padding: false
 
 train:
